@@ -62,7 +62,7 @@ class Project:
         self.url, _ = resources.enter_context(own_hub())
         self.peers = [Client(self.url).call("register", role="worker") for _ in range(size.agents)]
         self.message = text_of(size.message_bytes)
-        self.runs = self.folder / ".junction/runs"
+        self.runs = self.folder / ".git/.junction/runs"
         self.time("ask", "Hello")
         self.past_run = shutil.copytree(next(self.runs.iterdir()), self.folder / ".junction/past")
         self.store_runs()

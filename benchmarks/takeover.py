@@ -13,6 +13,7 @@ def main():
         for number in range(300):
             (folder / f"{number}.txt").write_text("text\n")
         commit_all(folder)
+        (folder / ".junction").mkdir()
         for kind, error in ENDINGS.items():
             primary = f"echo edit >> 1.txt; echo '{error}' >&2; date +%s.%N > .junction/failed; exit 1"
             agents = [{"name": "primary", "run": primary}, {"name": "standby", "run": ["date", "+%s.%N"]}]

@@ -17,3 +17,10 @@ class UsageError(JunctionError):
     """A bad file or call."""
 
     exit_code = EXIT_USAGE
+
+
+class GitError(JunctionError):
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        """Git's exit code, if that is what went wrong."""

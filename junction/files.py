@@ -1,7 +1,8 @@
 """Where junction's own files are, and how they are written."""
 
 import os
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 OWN_FOLDER = ".junction"
@@ -26,6 +27,22 @@ def repository_root(folder: Path) -> Path | None:
     return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
 
 
+def git_folder(root: Path) -> Path | None:
+    """Where git keeps a checkout's HEAD and index. In a linked worktree or a submodule, `.git` is a file naming it."""
+    folder = root / ".git"
+    with suppress(OSError):
+        if folder.is_file():
+            folder = root / os.fsdecode(folder.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
+        if (folder / "HEAD").is_file():
+            return folder.resolve()
+    return None
+
+
+def is_own(path: Path) -> bool:
+    """Whether it belongs to the user who runs junction."""
+    return sys.platform == "win32" or path.stat().st_uid == os.geteuid()
+
+
 def up_to_repository_root(start: Path) -> list[Path]:
     """Outside a repository a parent may be anybody's, as /tmp is, so there it is the folder alone."""
     top = repository_root(start) or start
@@ -43,6 +60,22 @@ def make_folder(folder: Path) -> Path:
     return folder
 
 
+def remove_folder(folder: Path) -> None:
+    """Delete all of it that can be, also inside folders that a tool has made read-only."""
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir() and not folder.is_symlink():
+        for parent, folders, names in os.walk(folder):
+            # Only Windows minds a file's own mode, and elsewhere a file may be a hard link to one of the user's.
+            blocking = folders + names if sys.platform == "win32" else folders
+            for path in (Path(parent), *(Path(parent, name) for name in blocking)):
+                with suppress(OSError):
+                    if not path.is_symlink():
+                        path.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def try_lock(path: Path, seconds: float = 0) -> ExitStack | None:
     """Be the only junction that changes a file, or get None. The system frees the lock of a process that is killed."""
     from filelock import FileLock, Timeout
@@ -56,16 +89,27 @@ def try_lock(path: Path, seconds: float = 0) -> ExitStack | None:
     return held
 
 
-def locked(path: Path) -> ExitStack:
-    if (held := try_lock(path, _LOCK_TIMEOUT_SECONDS)) is None:
-        raise OSError(0, f"another junction has held its lock for {_LOCK_TIMEOUT_SECONDS} s", str(path))
+def locked(path: Path, seconds: float = _LOCK_TIMEOUT_SECONDS) -> ExitStack:
+    if (held := try_lock(path, seconds)) is None:
+        raise OSError(0, f"another junction has held its lock for {seconds} s", str(path))
     return held
 
 
-def replace(path: Path, text: str, *, private: bool = True) -> None:
+def write_if_different(path: Path, content: bytes) -> None:
+    """For a small file that several junctions may set up at once. It needs no room when all is as it should be."""
+    with suppress(FileNotFoundError):
+        if path.read_bytes() == content:
+            return
+    draft = path.with_name(f"{path.name}.{os.getpid()}")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
+def replace(path: Path, text: str, *, private: bool = True, sync: bool = True) -> None:
     """Write a file so that a kill or a full disk leaves the old content whole.
 
     The caller must be the only writer: the draft has a fixed name, so that killed writers leave no pile of them.
+    Without `sync` it does not wait for the disk, and a power cut can cost the file.
     """
     path = path.resolve()
     draft = path.with_name(f".{path.name}.draft")
@@ -74,7 +118,8 @@ def replace(path: Path, text: str, *, private: bool = True) -> None:
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(text.encode())
             file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                os.fsync(file.fileno())
         if not private and path.exists():
             draft.chmod(path.stat().st_mode & 0o777)
         draft.replace(path)

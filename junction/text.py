@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Control codes other than tab and newline, and the marks that reorder a line.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -31,6 +31,11 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(word, choices, n=1):
         return f"; did you mean `{nearest[0]}`?"
     return f" (known: {one_line(', '.join(choices), 300)})" if choices else ""
+
+
+def listing(names: Sequence[str], most: int = 20) -> str:
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def count(number: int, noun: str) -> str:

@@ -47,7 +47,7 @@ output: |
 
   This was a drill. The agents were small programs and no model was called, but the hub, the takeover and the
   survey were real. The primary was made to run out of quota half-way, and the standby finished from its notes.
-  The handovers are in .junction/runs/{{ run.id }}/handovers.
+  `junction logs --full` shows each handover.
 
   Next, with Claude Code, Codex, Gemini CLI or OpenCode installed:
 

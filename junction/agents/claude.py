@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from junction import files, process
+from junction import files, process, scratch
 from junction.agents.cli import SERVER_NAME, TOOL_TIMEOUT_SECONDS, Cli, Event, settings_in
 from junction.agents.protocol import Usage
 from junction.config.json_editing import JsonText
@@ -21,6 +20,9 @@ _ACCESS = {
 }
 # Or `@~/.netrc` in a diff under review would attach that file, whatever the access.
 _VARIABLES = {"CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1"}
+_FIRST_VERSION_THAT_OBEYS = (2, 1, 299)
+_MENTION = re.compile(r"(?<![A-Za-z0-9@])@[^\s@]")
+_VERSION_SECONDS = 30
 # Without the project's settings, its CLAUDE.md is read only as that of an added folder.
 _READING_VARIABLES = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
 _PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
@@ -58,6 +60,21 @@ class Claude(Cli):
         settings = ["--settings", str(self._settings_file)] if self._settings_file else []
         return [*command, *self.own_arguments, *settings, *_ACCESS[self.assignment.access]]
 
+    async def check_version(self) -> None:
+        """Only for a prompt that could name a file, since asking takes a tenth of a second."""
+        if not _MENTION.search(self.assignment.prompt):
+            return
+        cwd, env = self.assignment.cwd, self.assignment.env
+        said = await process.run(["claude", "--version"], cwd=cwd, env=env, timeout=_VERSION_SECONDS)
+        found = re.search(r"(\d+)\.(\d+)\.(\d+)", said.stdout.text)
+        if found is None or tuple(map(int, found.groups())) < _FIRST_VERSION_THAT_OBEYS:
+            version = found[0] if found else "of an unknown version"
+            needed = ".".join(map(str, _FIRST_VERSION_THAT_OBEYS))
+            raise process.StartError(
+                f"Claude Code {version} would attach any file that the prompt names after an @, whatever its access. "
+                f"`claude update` gets {needed} or later, which does not"
+            )
+
     @contextmanager
     def surroundings(self) -> Iterator[dict[str, str]]:
         env = self.assignment.env
@@ -66,7 +83,7 @@ class Claude(Cli):
         with ExitStack() as cleaning:
             # Its settings go before its environment, so an agent with a key of its own would use the shared one.
             if overruled := settings_in([user, *project], "env").keys() & self.assignment.agent.env:
-                self._settings_file = Path(cleaning.enter_context(TemporaryDirectory(prefix="junction-")), "env.json")
+                self._settings_file = cleaning.enter_context(scratch.folder()) / "env.json"
                 settings = self._settings_in_arguments()
                 settings["env"] = settings.get("env", {}) | {name: env.get(name, "") for name in overruled}
                 files.replace(self._settings_file, json.dumps(settings))

@@ -50,6 +50,9 @@ class Cli(ABC):
         """Sets up what the CLI needs besides its arguments, and gives the variables that point to it."""
         return nullcontext({})
 
+    async def check_version(self) -> None:  # noqa: B027 - only some have versions that are unsafe
+        """Raises process.StartError if this one cannot be given the task."""
+
     def verbatim(self, prompt: str) -> str:
         """What to send so that the model reads this, and the CLI makes nothing of it."""
         return prompt
@@ -108,6 +111,7 @@ class Cli(ABC):
         if assignment.seat and not assignment.conversation:
             assignment = replace(assignment, prompt=_briefing(assignment.seat) + assignment.prompt)
         self.report.last_words = lambda: self.words
+        await self.check_version()
         stdout, stderr = process.Lines(self.read_line), process.Lines(self._read_error_line)
         try:
             with self.surroundings() as variables:

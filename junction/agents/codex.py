@@ -26,6 +26,7 @@ class Codex(Cli):
         command = ["codex", "exec", "--json", "--skip-git-repo-check", "-s", _SANDBOXES[self.assignment.access]]
         if self.is_reading:
             command.append("--ignore-rules")  # A command that was once "always allowed" runs outside the sandbox.
+            settings["features.apps"] = False  # A ChatGPT account's connectors can send mail and change documents.
         # Only where there is a need, since it then leaves out AGENTS.md too.
         if self.is_reading and any((folder / ".codex").is_dir() for folder in set(self.project_folders) - {self.home}):
             folders = (json.dumps(str(folder), ensure_ascii=False) for folder in self.project_folders)

@@ -7,10 +7,11 @@ import glob
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from junction import scratch
 
 TASK_COMMAND = f"/junction-{os.urandom(4).hex()}"
 """A prompt has each `@word` respelt and a file of that name attached. A command's argument stays as it is.
@@ -26,8 +27,7 @@ _CONVERSATIONS = ".gemini/tmp"
 @contextmanager
 def temporary_home(own: Path, manifest: dict[str, object]) -> Iterator[Path]:
     (own / _CONVERSATIONS).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="junction-gemini-") as folder:
-        home = Path(folder)
+    with scratch.folder() as home:
         (extension := home / ".gemini/extensions" / EXTENSION).joinpath("commands").mkdir(parents=True)
         (extension / "gemini-extension.json").write_text(json.dumps(manifest), encoding="utf-8")
         (extension / f"commands{TASK_COMMAND}.toml").write_text('prompt = "Your task:"')

@@ -54,7 +54,7 @@ class WorkerErrand(Errand):
     async def details(self) -> dict[str, Any]:
         details = {"instructions": self.assignment.prompt, "access": self.assignment.access}
         if self.assignment.in_worktree and (root := repository_root(self.assignment.cwd)):
-            tree, objects = await parcels.pack(root)
+            tree, objects = await parcels.pack(root, root / ".git")
             try:
                 pieces = list(parcel.pieces(self.id, objects))
             except JunctionError as error:

@@ -16,6 +16,7 @@ _MODULES = {
     **dict.fromkeys(["run", "ask"], "run"),
     **dict.fromkeys(["resume", "approve"], "resume"),
     **dict.fromkeys(["runs", "show", "logs", "cancel", "clean"], "runs"),
+    **dict.fromkeys(["diff", "undo"], "changes"),
     **dict.fromkeys(["test", "graph", "recipes"], "recipes"),
     "validate": "validate",
     "schema": "validate",

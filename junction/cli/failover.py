@@ -35,8 +35,8 @@ def tick_command() -> int:
     """
     roster = _roster()
     summary = complete(Pass(roster).tick())
-    if roster.settings.resume_parked and roster.state_file.read().parked:
-        from junction.runner.resuming import restart_parked
+    if roster.settings.resume_parked:
+        from junction.runner.parked import restart_parked
 
         summary |= {"resumed": resumed} if (resumed := restart_parked(roster)) else {}
     say_json(summary)

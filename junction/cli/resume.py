@@ -10,20 +10,32 @@ from junction.cli.run_options import RunCommand, input_option, run_argument
 from junction.cli.watching import report, watching, web_option
 from junction.config import inputs
 from junction.config.lookup import absolute
+from junction.process import terminal
 from junction.runner import resuming
 from junction.runner.archive import Archive
+
+_accept_config_option = click.option(
+    "--accept-config", is_flag=True, help="Go on although the config changed while a task was working."
+)
 
 
 @click.command("resume", cls=RunCommand)
 @run_argument
 @input_option
+@_accept_config_option
 @click.option("--unattended", is_flag=True, hidden=True)
 @web_option
 @config_option
 @workspace_option
 @json_option
 def resume_command(
-    name: str | None, given: tuple[str, ...], unattended: bool, web: bool, workspace: Path, as_json: bool
+    name: str | None,
+    given: tuple[str, ...],
+    accept_config: bool,
+    unattended: bool,
+    web: bool,
+    workspace: Path,
+    as_json: bool,
 ) -> int:
     """Go on with a run that parked, failed or was stopped. The default is the latest.
 
@@ -33,7 +45,7 @@ def resume_command(
     Example:
       junction resume
     """
-    return _go_on(name, given, workspace, as_json, unattended=unattended, web=web)
+    return _go_on(name, given, workspace, as_json, accept_config, unattended=unattended, web=web)
 
 
 @click.command("approve", cls=RunCommand)
@@ -42,11 +54,19 @@ def resume_command(
 @click.option("--reject", is_flag=True, help="Say no, which fails the step.")
 @click.option("--step", help="Which approval, if several are waiting.")
 @input_option
+@_accept_config_option
 @config_option
 @workspace_option
 @json_option
 def approve_command(
-    name: str | None, note: str, reject: bool, step: str | None, given: tuple[str, ...], workspace: Path, as_json: bool
+    name: str | None,
+    note: str,
+    reject: bool,
+    step: str | None,
+    given: tuple[str, ...],
+    accept_config: bool,
+    workspace: Path,
+    as_json: bool,
 ) -> int:
     """Answer a parked run's question, and go on with the run. The default is the latest.
 
@@ -54,7 +74,7 @@ def approve_command(
     Example:
       junction approve --note "ship it"
     """
-    return _go_on(name, given, workspace, as_json, verdict=(not reject, note, step))
+    return _go_on(name, given, workspace, as_json, accept_config, verdict=(not reject, note, step))
 
 
 def _go_on(
@@ -62,6 +82,7 @@ def _go_on(
     given: tuple[str, ...],
     workspace: Path,
     as_json: bool,
+    accept_config: bool,
     *,
     verdict: tuple[bool, str, str | None] | None = None,
     unattended: bool = False,
@@ -73,6 +94,7 @@ def _go_on(
         inputs=inputs.parse_assignments(given),
         verdict=resuming.Verdict(*verdict) if verdict else None,
         unattended=unattended,
+        accepts_config=lambda change: accept_config or _ask_about_config(change),
     )
     process.adopt_orphans()
     stored = Archive(workspace).find(name)
@@ -81,3 +103,8 @@ def _go_on(
     with watching(workspace, web=web, earlier=stored.events()) as listener:
         history = resuming.resume(stored, how, listener)
     return report(history, as_json)
+
+
+def _ask_about_config(change: str) -> bool:
+    warn(f"The config changed while a task was working, so an agent may have done this:\n\n{change}\n")
+    return terminal.is_in_foreground() and click.confirm("Go on with this config?", err=True)

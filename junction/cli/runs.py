@@ -77,7 +77,9 @@ def show_command(name: str | None, web: bool, workspace: Path, as_json: bool) ->
     results = ((label, step.result) for label, step in history.steps.items())
     partly = (f"{label}: {result.error}" for label, result in results if result.ok and result.error)
     remarks = [summary["error"], *partly, *(f"{key} asks: {question}" for key, question in history.questions.items())]
-    for remark in filter(None, [*remarks, *(f"work is kept in {path}" for path in stored.kept_worktrees())]):
+    for remark in filter(
+        None, [*remarks, *history.remarks, *(f"work is kept in {path}" for path in stored.kept_worktrees())]
+    ):
         say(printable(f"\n{remark}"))
 
 

@@ -78,5 +78,5 @@ def open_page(stored: StoredRun) -> str:
     # The agents' health is a nicety here, and the config may have gone since.
     if glance := stored.glance():
         with suppress(JunctionError):
-            _, settings = saved_recipe(glance[0], stored.workspace, None)
+            _, settings, _ = saved_recipe(History([glance[0]]), stored.workspace, None)
     return run_page.open_page(stored, settings)

@@ -1,48 +1,95 @@
 """What junction asks of git."""
 
 import os
+import re
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from junction import process
-from junction.errors import JunctionError
+from junction.errors import GitError as GitError
 from junction.files import repository_root
+from junction.process.streams import Sink
 
-# In a git hook these point at the user's own index, which junction must never write.
-_SET_FOR_HOOKS = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
+REPOSITORY_VARIABLES = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REFLOG_ACTION",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+    "GIT_AUTHOR_DATE",
+)
+"""Git sets these for its hooks. They point at the user's own repository and index, or at the commit under way."""
+_PATHSPEC_VARIABLES = tuple(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE"))
 _IDENTITY = {f"GIT_{who}_{what}": "junction" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
 
-class GitError(JunctionError):
-    pass
-
-
 async def git(
-    folder: Path, *arguments: str, env: Mapping[str, str] | None = None, fine: int = 0, stdin: bytes = b""
+    folder: Path,
+    *arguments: str,
+    env: Mapping[str, str] | None = None,
+    fine: Container[int] = (),
+    stdin: bytes = b"",
+    sink: Sink | None = None,
 ) -> bytes:
-    """Its output. `fine` is another exit code that is no error."""
+    """Its output, unless `sink` takes that. `fine` holds the further exit codes that are no error."""
+    output, errors = bytearray(), process.Tail()
+    # A repository's config can name a program to ask what has changed, which may be stale or an agent's.
+    command = ["git", "-c", "core.fsmonitor=", *arguments]
+    variables = {**_environment(), **(env or {})}
     try:
-        finished = await process.run(
-            ["git", *arguments], cwd=folder, env={**_environment(), **(env or {})}, stdin=stdin
+        code = await process.execute(
+            command, cwd=folder, env=variables, stdin=stdin, stdout=sink or output.extend, stderr=errors
         )
     except process.StartError as error:
         raise GitError(str(error)) from error
-    if finished.code not in (0, fine):
-        verb = arguments[2] if arguments[0] == "-c" else arguments[0]
-        raise GitError(f"git {verb} {finished.ending}: {finished.stderr.text.strip()}")
-    return bytes(finished.stdout.data)
+    if code != 0 and code not in fine:
+        verb = next(word for word in arguments if re.fullmatch(r"[a-z][a-z-]*", word))
+        raise GitError(f"git {verb} {process.describe_exit(code)}: {errors.text.strip()}", code)
+    return bytes(output)
 
 
 def _environment() -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name not in _SET_FOR_HOOKS}
+    left_out = (*REPOSITORY_VARIABLES, *_PATHSPEC_VARIABLES)
+    inherited = {name: value for name, value in os.environ.items() if name not in left_out}
     # Without optional locks, a look at the status never gets in the way of an agent's own git commands.
     return inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **_IDENTITY}
 
 
-async def line(folder: Path, *arguments: str, env: Mapping[str, str] | None = None, fine: int = 0) -> str:
+def names(output: bytes) -> list[str]:
+    """The entries of what git printed under `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def as_input(entries: Iterable[str]) -> bytes:
+    """What git reads under `-z`."""
+    return os.fsencode("".join(f"{entry}\0" for entry in entries))
+
+
+def version() -> tuple[int, int] | None:
+    """None if there is no git."""
+    try:
+        said = subprocess.run(["git", "--version"], capture_output=True, stdin=subprocess.DEVNULL).stdout
+    except OSError:
+        return None
+    found = re.search(rb"(\d+)\.(\d+)", said)
+    return found and (int(found[1]), int(found[2]))
+
+
+async def line(folder: Path, *arguments: str, env: Mapping[str, str] | None = None, fine: Container[int] = ()) -> str:
     return os.fsdecode(await git(folder, *arguments, env=env, fine=fine)).strip()
 
 
@@ -50,7 +97,7 @@ async def position(folder: Path) -> str | None:
     """The commit and the branch that are checked out. None outside a repository."""
     with suppress(GitError):
         if repository_root(folder):
-            return await line(folder, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", fine=128)
+            return await line(folder, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", fine=[128])
     return None
 
 

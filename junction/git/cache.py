@@ -3,12 +3,11 @@
 import asyncio
 import hashlib
 import re
-import tempfile
 from pathlib import Path
 
 import platformdirs
 
-from junction import files
+from junction import files, scratch
 from junction.errors import UsageError
 from junction.git import GitError, git
 from junction.text import one_line
@@ -29,10 +28,10 @@ def folder_of(url: str, revision: str) -> Path:
 def fetch(url: str, revision: str) -> None:
     folder = folder_of(url, revision)
     # It appears under its name only once it is whole.
-    with tempfile.TemporaryDirectory(dir=files.make_folder(root())) as scratch:
-        tree = files.make_folder(Path(scratch, "tree"))
+    with scratch.folder(files.make_folder(root())) as repository:
+        tree = files.make_folder(repository / "tree")
         try:
-            asyncio.run(asyncio.wait_for(_check_out(url, revision, Path(scratch), tree), _TIMEOUT_SECONDS))
+            asyncio.run(asyncio.wait_for(_check_out(url, revision, repository, tree), _TIMEOUT_SECONDS))
             tree.rename(folder)
         except (GitError, TimeoutError) as error:
             said = re.sub(r"(?<=://)[^/@\s]*@", "", f"{url}: {one_line(str(error), 400) or 'timed out'}")

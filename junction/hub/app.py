@@ -18,13 +18,15 @@ from junction.redaction import TOKEN_PREFIX
 if TYPE_CHECKING:
     from junction.hub.endpoint import Endpoint
 
+IS_OWN_USERS = "junction.is_own_users"
+"""In a request's `state`: a function that says whether its connection is from a process of this user's."""
 _LOOPBACK = rb"(?:localhost|127(?:\.[0-9]{1,3}){3}|\[::1\])(?::[0-9]+)?"
 _LOCAL_HOST = re.compile(_LOOPBACK, re.IGNORECASE)
 _LOCAL_ORIGIN = re.compile(rb"https?://" + _LOOPBACK, re.IGNORECASE)
 
 
 class HubApp:
-    """A lasting hub admits anybody on this machine, and others by its token. A private one admits only its seats."""
+    """A lasting hub admits its own user's processes, and others by its token. A private one admits only its seats."""
 
     def __init__(self, hub: Hub, *, lasting: bool, routes: ASGIApp | None = None) -> None:
         self._hub = hub
@@ -36,7 +38,8 @@ class HubApp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send, *, from_lan: bool = False) -> None:
         headers, is_mcp = dict(scope["headers"]), scope["path"] in ("/mcp", "/mcp/")
         try:
-            app, seat_token = await self._admit(headers, is_mcp=is_mcp, from_lan=from_lan)
+            is_open = self._lasting and not from_lan and scope["state"][IS_OWN_USERS]()
+            app, seat_token = await self._admit(headers, is_mcp=is_mcp, from_lan=from_lan, is_open=is_open)
             if app or not is_mcp:
                 return await (app or self._routes)(scope, receive, send)
             endpoint = self._endpoint.result() if self._endpoint.done() else await self.load_mcp()
@@ -47,7 +50,7 @@ class HubApp:
                 await error_response(503, str(error))(scope, receive, send)
 
     async def _admit(
-        self, headers: dict[bytes, bytes], *, is_mcp: bool, from_lan: bool
+        self, headers: dict[bytes, bytes], *, is_mcp: bool, from_lan: bool, is_open: bool
     ) -> tuple[ASGIApp | None, str | None]:
         """The refusal, if any, and the caller's token if it is a seat's."""
         # On the LAN port a machine may go by any name, and the token is what counts.
@@ -58,7 +61,6 @@ class HubApp:
             return None, None
         if token and (is_mcp or not self._lasting) and await self._is_a_seats(token):
             return None, token
-        is_open = self._lasting and not from_lan
         # A token that is not of junction's making is some proxy's business.
         if is_open and not (is_mcp and token and token.startswith(TOKEN_PREFIX)):
             return None, None
@@ -66,7 +68,8 @@ class HubApp:
             return error_response(
                 401, "This token is wrong, was rotated, or is of a seat that was closed or handed over."
             ), None
-        return error_response(401, "This hub needs a token: `Authorization: Bearer ...`."), None
+        whose = " from anybody but the user who runs it" if self._lasting and not from_lan else ""
+        return error_response(401, f"This hub needs a token{whose}: `Authorization: Bearer ...`."), None
 
     async def _is_a_seats(self, token: str) -> bool:
         """A session id names its peer, but admits nobody, or it would outlast a rotation of the hub's token."""

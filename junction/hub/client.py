@@ -14,7 +14,8 @@ from urllib.parse import urlsplit
 
 from junction.config.addresses import base_url
 from junction.config.invite import parse_invite
-from junction.hub.errors import TOO_LARGE, HubUnreachable, Refusal
+from junction.hub.errors import TOO_LARGE, ForeignPort, HubUnreachable, Refusal
+from junction.hub.owner import check_port
 
 BODY_REFUSED = f"{TOO_LARGE}. Write it to a file and send the path."
 _REVISION = "2026-07-28"
@@ -24,6 +25,8 @@ _SILENCE_SECONDS = 30
 
 class Client:
     def __init__(self, url: str, token: str | None = None, timeout: float = _SILENCE_SECONDS) -> None:
+        # A seat's hub is the runner's, which may have started its agent as another user.
+        self._is_seated = "JUNCTION_ALIAS" in os.environ and url == os.environ.get("JUNCTION_URL")
         self._invite, self._timeout = parse_invite(url), timeout
         if invite := self._invite:
             token, url = token or invite.token, f"{'https' if invite.fingerprint else 'http'}://{invite.address}"
@@ -55,6 +58,8 @@ class Client:
         data = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
         headers = self._headers | (headers or {})
         try:
+            if self._connection.sock is None:
+                self._connect()
             # A hub that refuses a large body may close the connection before it has all of it.
             with suppress(BrokenPipeError, ConnectionResetError):
                 self._connection.request("POST" if data else "GET", self._address.path + path, data, headers)
@@ -71,6 +76,16 @@ class Client:
         if not isinstance(reply, dict):
             raise HubUnreachable(f"what answers at {self.url} is not a junction hub")
         return reply
+
+    def _connect(self) -> None:
+        self._connection.connect()
+        if self._address.scheme == "http" and not self._is_seated:
+            ends = self._connection.sock.getsockname(), self._connection.sock.getpeername()
+            try:
+                check_port(*ends, has_given_token="Authorization" in self._headers)
+            except ForeignPort:
+                self._connection.close()
+                raise
 
 
 def request_headers(token: str | None) -> dict[str, str]:

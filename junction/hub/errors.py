@@ -23,5 +23,9 @@ class TokenRefused(HubUnreachable):
     pass
 
 
+class ForeignPort(TokenRefused):
+    """Trying again cannot help here either."""
+
+
 class StoreDown(Refusal):
     pass

@@ -18,7 +18,7 @@ from junction.hub import tls
 from junction.hub.app import HubApp
 from junction.hub.client import Client
 from junction.hub.core import Hub
-from junction.hub.errors import StoreDown
+from junction.hub.errors import ForeignPort, StoreDown
 from junction.hub.routes import Routes
 from junction.hub.server import listen, serving, serving_hub
 from junction.hub.store import Store
@@ -111,10 +111,14 @@ def _take_port(host: str, port: int) -> socket.socket:
 
 
 def _holder(url: str) -> str:
-    with suppress(JunctionError):
+    try:
         health = Client(url, timeout=_INTRODUCTION_SECONDS).request("/health")
-        if health.get("server") == "junction":
-            return f"a junction hub is already running there. Use it at {url}/mcp, or choose another --port"
-        if "activePeers" in health:
-            return "the Node hub Agent-Junction holds it. Stop that one, or choose another --port"
+    except ForeignPort:
+        return "another user of this machine holds it. Choose another --port, and point your agents there"
+    except JunctionError:
+        health = {}
+    if health.get("server") == "junction":
+        return f"a junction hub is already running there. Use it at {url}/mcp, or choose another --port"
+    if "activePeers" in health:
+        return "the Node hub Agent-Junction holds it. Stop that one, or choose another --port"
     return "it is held by another program, which is not a junction hub. Choose another --port"

@@ -10,7 +10,8 @@ import httpx2
 
 from junction.config.settings import HubSettings
 from junction.hub.client import request_headers
-from junction.hub.errors import HubUnreachable, Refusal, StoreDown, TokenRefused
+from junction.hub.errors import ForeignPort, HubUnreachable, Refusal, StoreDown, TokenRefused
+from junction.hub.owner import check_port
 from junction.hub.seats import Seats
 from junction.hub.token import HUB_TOKEN_VARIABLE
 from junction.hub.tunnel import Way, reach
@@ -57,7 +58,21 @@ async def open_hub(settings: HubSettings) -> AsyncIterator[tuple[str, Seats]]:
 
 
 def http_client(way: Way) -> httpx2.AsyncClient:
+    async def check_new_connection(event: str, details: dict[str, Any]) -> None:
+        if event == "connection.connect_tcp.complete" and way.url.startswith("http://"):
+            stream = details["return_value"]
+            ends = stream.get_extra_info("client_addr"), stream.get_extra_info("server_addr")
+            try:
+                check_port(*ends, has_given_token=way.is_token_given)
+            except ForeignPort:
+                await stream.aclose()
+                raise
+
+    async def watch_connections(request: httpx2.Request) -> None:
+        request.extensions["trace"] = check_new_connection
+
     return httpx2.AsyncClient(
+        event_hooks={"request": [watch_connections]},
         headers=request_headers(way.token),
         timeout=_SILENCE_SECONDS,
         limits=httpx2.Limits(max_connections=None),

@@ -7,12 +7,14 @@ import ssl
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from junction import sockets
 from junction.config.settings import HubSettings
-from junction.hub.app import HubApp
+from junction.hub.app import IS_OWN_USERS, HubApp
 from junction.hub.connection import Connection
 from junction.hub.core import Hub
 from junction.hub.seats import LocalSeats, Seats
@@ -23,6 +25,19 @@ _KEEP_ALIVE_SECONDS = 3600
 _SHUTDOWN_SECONDS = 1.0
 _NOTICING_SILENCE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
 """So it takes 30 s."""
+
+
+class _KnownConnection(Connection):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        client, server = transport.get_extra_info("peername"), transport.get_extra_info("sockname")
+
+        # Once for each connection and never for an address, which another user may have a moment later.
+        @cache
+        def is_own_users() -> bool:
+            return bool(client) and sockets.client_user(client[:2], server[:2]) == sockets.this_user()
+
+        self.app_state = {IS_OWN_USERS: is_own_users}
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -57,7 +72,7 @@ async def serving_hub(hub: Hub, app: HubApp, listener: socket.socket) -> AsyncIt
 async def serving(app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | None = None) -> AsyncIterator[None]:
     config = uvicorn.Config(
         app,
-        http=Connection,
+        http=_KnownConnection,
         interface="asgi3",
         lifespan="off",
         ws="none",

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 
 from junction.config.addresses import base_url, is_loopback, url_of
 from junction.config.invite import parse_invite
+from junction.hub.errors import ForeignPort
+from junction.hub.owner import check_port
 from junction.hub.tls import pinned_context
 from junction.hub.token import HUB_TOKEN_VARIABLE, hub_token
 
@@ -21,6 +23,8 @@ class Way:
     token: str | None
     name: str
     """For messages."""
+    is_token_given: bool = True
+    """By the user, and not read from the state folder."""
 
 
 @asynccontextmanager
@@ -29,16 +33,19 @@ async def reach(address: str) -> AsyncIterator[Way]:
     if (invite := parse_invite(address)) is None:
         url = base_url(address)
         # Any project's config can name an address, and this machine's own token commands its workers.
-        is_own = is_loopback(urlsplit(url).hostname or "") or os.environ.get(HUB_TOKEN_VARIABLE)
-        yield Way(url, hub_token() if is_own else None, url)
+        is_given = bool(os.environ.get(HUB_TOKEN_VARIABLE))
+        is_sent = is_given or is_loopback(urlsplit(url).hostname or "")
+        yield Way(url, hub_token() if is_sent else None, url, is_given)
         return
     context = await asyncio.to_thread(pinned_context, invite)
     connections: set[asyncio.Task[None]] = set()
 
     async def forward(near_in: asyncio.StreamReader, near_out: asyncio.StreamWriter) -> None:
         try:
-            with suppress(OSError):
+            with suppress(OSError, ForeignPort):
                 far_in, far_out = await asyncio.open_connection(invite.host, invite.port, ssl=context)
+                if context is None:
+                    _check_port(far_out)
                 await asyncio.gather(_copy(near_in, far_out), _copy(far_in, near_out))
         finally:
             near_out.close()
@@ -54,6 +61,14 @@ async def reach(address: str) -> AsyncIterator[Way]:
         server.close()
         for task in connections:
             task.cancel()
+
+
+def _check_port(writer: asyncio.StreamWriter) -> None:
+    try:
+        check_port(writer.get_extra_info("sockname"), writer.get_extra_info("peername"), has_given_token=True)
+    except ForeignPort:
+        writer.close()
+        raise
 
 
 async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

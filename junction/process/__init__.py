@@ -1,8 +1,8 @@
 """Starting, feeding, reading and ending a process tree."""
 
-from junction.process.running import Finished, StartError, describe_exit, execute, run, uninterrupted
+from junction.process.running import Finished, StartError, describe_exit, environment, execute, run, uninterrupted
 from junction.process.streams import Capture, Lines, Tail, TooMuchOutput
-from junction.process.tree import adopt_orphans, end_family, found_family
+from junction.process.tree import adopt_orphans, end_family, wait_until_collected
 
 __all__ = [
     "Capture",
@@ -14,8 +14,9 @@ __all__ = [
     "adopt_orphans",
     "describe_exit",
     "end_family",
+    "environment",
     "execute",
-    "found_family",
     "run",
     "uninterrupted",
+    "wait_until_collected",
 ]

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import shutil
 import signal
 import sys
 import time
@@ -13,6 +12,7 @@ from subprocess import DEVNULL, PIPE
 from typing import Any, TypeVar, cast
 
 from junction.errors import JunctionError
+from junction.process.shims import without_cmd
 from junction.process.streams import Capture, Sink, Tail
 from junction.process.tree import Tree
 
@@ -45,6 +45,12 @@ def describe_exit(code: int) -> str:
     if code < 0 and -code in set(signal.Signals):
         return f"was killed by {signal.Signals(-code).name}"
     return f"exited with {code}"
+
+
+def environment(*layers: Mapping[str, str | None]) -> dict[str, str]:
+    """A later layer goes before an earlier one, and None unsets a variable."""
+    merged = {name: value for layer in layers for name, value in layer.items()}
+    return {name: value for name, value in merged.items() if value is not None}
 
 
 async def run(
@@ -131,17 +137,17 @@ async def _start(
                 "cwd": cwd,
                 "env": env,
                 "start_new_session": True,
+                "pass_fds": tree.family.descriptors,
             }
             if isinstance(command, str):
                 child.transport, _ = await loop.subprocess_shell(lambda: child, command, **how)
             else:
-                # Windows starts npm's `.cmd` wrappers only by their full name.
-                program = (sys.platform == "win32" and shutil.which(command[0], path=env.get("PATH"))) or command[0]
-                child.transport, _ = await loop.subprocess_exec(lambda: child, program, *command[1:], **how)
+                words = without_cmd(command, env.get("PATH")) if sys.platform == "win32" else command
+                child.transport, _ = await loop.subprocess_exec(lambda: child, *words, **how)
     except (OSError, ValueError) as error:
         name = "the shell" if isinstance(command, str) else f"`{command[0]}`"
         raise StartError(f"cannot start {name}: {_why_not(error, cwd)}") from error
-    tree.root = child.transport.get_pid()
+    tree.begin(child.transport.get_pid())
     if feed:
         pipe = cast(asyncio.WriteTransport, child.transport.get_pipe_transport(0))
         pipe.write(feed)

@@ -9,7 +9,12 @@ import time
 from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from junction.process.shims import without_cmd
+
+if TYPE_CHECKING:
+    import psutil
 
 _CLOCK_REALTIME_COARSE = 5
 
@@ -17,7 +22,7 @@ _CLOCK_REALTIME_COARSE = 5
 def become(command: Sequence[str], env: Mapping[str, str]) -> int:
     """Give this process over to a command. Windows cannot, so there this returns the command's exit code."""
     if sys.platform == "win32":
-        return subprocess.call(command, env=env)
+        return subprocess.call(without_cmd(command, env.get("PATH")), env=env)
     # Python ignores these, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
@@ -34,13 +39,23 @@ def detach(command: Sequence[str], cwd: Path, log: Path) -> None:
 
 
 def ask_to_stop(pid: int, alive_at: float) -> None:
-    """Signal the process that had this id at that time, and not a later one that was given it."""
     import psutil
 
     with suppress(psutil.Error):
-        # The system knows a process's start to a second.
-        if (found := psutil.Process(pid)).create_time() <= alive_at + 1:
+        if found := still_running(pid, alive_at):
             found.terminate()
+
+
+def still_running(pid: int, alive_at: float) -> "psutil.Process | None":
+    """The process that had this id at that time, and not a later one that was given it."""
+    import psutil
+
+    with suppress(psutil.Error):
+        found = psutil.Process(pid)
+        # The system knows a process's start to a second.
+        if found.create_time() <= alive_at + 1 and found.status() != psutil.STATUS_ZOMBIE:
+            return found
+    return None
 
 
 def run_server(serving: Coroutine[Any, Any, None], connections: int) -> None:

@@ -1,9 +1,7 @@
 """Finding and ending every process that a child started, and no other.
 
-A process group is not enough, since daemons and the agents' own shell tools leave it. So each tree inherits a mark in
-its environment. On Linux the mark is also the value of a resource limit that the kernel no longer enforces, which
-outlasts `env -i` and a rewritten process title. There junction adopts orphans too, and so need not search the whole
-process table after every command.
+Its processes are known by their marks. On Linux junction adopts orphans too, and so need not search the whole process
+table after every command.
 """
 
 import asyncio
@@ -12,17 +10,16 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from junction.process import family, marks
+from junction.process.marks import MARK_VARIABLE
+
 if TYPE_CHECKING:
     import psutil
-if sys.platform == "linux":
-    import resource
 
-MARK_VARIABLE = "JUNCTION_TREE"
 GRACE_SECONDS = 1.0
 """Between the request to stop and the kill."""
 _KILL_WAIT_SECONDS = 5.0
@@ -30,12 +27,7 @@ _KILL_WAIT_SECONDS = 5.0
 _POLL_SECONDS = 0.004
 _COLLECT_SECONDS = 0.1
 _PR_SET_CHILD_SUBREAPER = 36
-_RLIMIT_LOCKS = 10
-_OWN_MARK = 0
-if sys.platform == "linux":
-    _OWN_MARK = resource.getrlimit(_RLIMIT_LOCKS)[0]
 
-_family = ContextVar("family", default="1" + os.urandom(4).hex())
 _numbers = count()
 _live: set["Tree"] = set()
 _own_children: Path | None = None
@@ -52,35 +44,55 @@ def adopt_orphans() -> None:
             _own_children = listing
 
 
-def found_family() -> str:
-    """How the marks begin of all trees that this task, and those that it creates, start from now on."""
-    _family.set("1" + os.urandom(4).hex())
-    return _family.get()
-
-
-async def end_family(family: str) -> None:
-    """End whatever another junction left running when it was killed."""
+async def end_family(mark: str) -> bool:
+    """End whatever another junction left running when it was killed, and say whether there was anything."""
     import psutil
 
-    await _end(lambda: [pid for pid in psutil.pids() if pid != os.getpid() and _bears(pid, family)])
+    members = []
+    for pid in _bearers(mark):
+        with suppress(psutil.Error):
+            members.append(psutil.Process(pid))
+    was_alive = any(map(_is_alive, members))
+    await _end(lambda: _bearers(mark))
+    return was_alive
+
+
+def wait_until_collected(mark: str, until: float) -> None:
+    """An orphan that has been killed looks alive to `kill -0` until the system collects it, which can take seconds.
+
+    A step that runs again would then take its server for still running, by the id in its file.
+    """
+    while time.time() < until and _bearers(mark):
+        time.sleep(_COLLECT_SECONDS / 2)
+
+
+def _bearers(mark: str) -> list[int]:
+    import psutil
+
+    return [pid for pid in psutil.pids() if pid != os.getpid() and marks.bears(pid, mark)]
 
 
 class Tree:
     def __init__(self) -> None:
         self.root: int | None = None
-        self._mark = f"{_family.get()}{next(_numbers) % 16**6:06x}"
+        self.family = family.current.get()
+        self._mark = f"{self.family.mark}{next(_numbers) % 16**6:06x}"
         self._collector = asyncio.get_running_loop().call_later(_COLLECT_SECONDS, self._keep_collecting)
         _live.add(self)
 
     @contextmanager
     def marking(self, environment: dict[str, str]) -> Iterator[dict[str, str]]:
         """The child must be started before anything else gets to run."""
-        _set_mark(int(self._mark, 16))
+        marks.pass_on(self._mark)
         try:
             # Earlier marks stay, so that a junction above this one finds these processes too.
             yield environment | {MARK_VARIABLE: f"{environment.get(MARK_VARIABLE, '')} {self._mark}".strip()}
         finally:
-            _set_mark(_OWN_MARK)
+            marks.pass_on(None)
+
+    def begin(self, root: int) -> None:
+        self.root = root
+        self.family.note_started(root)
 
     async def end(self) -> None:
         try:
@@ -90,6 +102,8 @@ class Tree:
         finally:
             self._collector.cancel()
             _live.discard(self)
+            if self.root:
+                self.family.note_ended(self.root)
 
     def _heads(self) -> list[int]:
         """The processes known to be this tree's. Their descendants are too."""
@@ -98,18 +112,12 @@ class Tree:
 
             candidates = set(psutil.pids()) - {os.getpid()}
         else:
-            candidates = _children() - {tree.root for tree in _live if tree is not self}
-        return [pid for pid in candidates if _session(pid) == (self.root or -1) or _bears(pid, self._mark)]
+            candidates = _children() - {tree.root for tree in _live if tree is not self} - family.guardians
+        return [pid for pid in candidates if marks.session(pid) == (self.root or -1) or marks.bears(pid, self._mark)]
 
     def _keep_collecting(self) -> None:
         _collect_orphans()
         self._collector = asyncio.get_running_loop().call_later(_COLLECT_SECONDS, self._keep_collecting)
-
-
-def _set_mark(mark: int) -> None:
-    if sys.platform == "linux":
-        with suppress(ValueError, OSError):
-            resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
 
 
 def _children() -> set[int]:
@@ -120,25 +128,9 @@ def _collect_orphans() -> None:
     """An adopted orphan that has exited looks alive to `kill -0` until junction collects it."""
     roots = {tree.root for tree in _live}
     # The roots are for asyncio to collect, and one that is just starting is not known yet.
-    for pid in () if None in roots else _children() - roots:
+    for pid in () if None in roots else _children() - roots - family.guardians:
         with suppress(OSError):
             os.waitpid(pid, os.WNOHANG)
-
-
-def _session(pid: int) -> int | None:
-    with suppress(OSError, AttributeError):  # Windows has no sessions.
-        return os.getsid(pid)
-    return None
-
-
-def _bears(pid: int, mark: str) -> bool:
-    import psutil
-
-    with suppress(OSError, psutil.Error):
-        if sys.platform == "linux" and f"{resource.prlimit(pid, _RLIMIT_LOCKS)[0]:x}".startswith(mark):
-            return True
-        return f" {mark}" in " " + psutil.Process(pid).environ().get(MARK_VARIABLE, "")
-    return False
 
 
 async def _end(find_heads: Callable[[], list[int]]) -> None:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from junction import agents
+from junction import agents, process
 from junction.agents.protocol import Assignment, Conversation, Report, Seat
 from junction.config.settings import ACCESS_LEVELS, Agent
 from junction.failover.policy import Failure
 from junction.failover.supervision import supervise
 from junction.hub.post import typed
-from junction.runner import answers
+from junction.runner import answers, config_changes
 from junction.runner.job import Job
 from junction.runner.results import Result, succeeded
 from junction.runner.site import Site
@@ -46,10 +46,11 @@ class Attempt:
         who = {"agent": self.agent.name, "cli": self.agent.cli, "seat": self.alias}
         scope.emit("attempt_started", step=scope.label, prompt=self.prompt, **who)
         try:
-            with scope.run.post.listening(self.alias, self._take_note):
-                answer = await self._work()
-                await self._leave_seat()
-            outcome = answer if isinstance(answer, Failure) else await self._check(answer)
+            with config_changes.watching(scope):
+                with scope.run.post.listening(self.alias, self._take_note):
+                    answer = await self._work()
+                    await self._leave_seat()
+                outcome = answer if isinstance(answer, Failure) else await self._check(answer)
             return outcome
         finally:
             self._record(outcome)
@@ -66,7 +67,8 @@ class Attempt:
         report.on_message = self._take_note
 
         async def work() -> str:
-            env = await scope.run.staff.roster.credentials.environment(agent) | scope.own_variables
+            own = await scope.run.staff.roster.credentials.environment(agent)
+            env = process.environment(own, scope.own_variables, self.site.variables)
             message = {"type": "task_assignment", "task_id": scope.key, "instructions": self.prompt}
             given = await post.seats.assign(alias=self.alias, assignment=json.dumps(message))
             assignment = Assignment(
@@ -112,7 +114,10 @@ class Attempt:
 
     async def _verify(self, folder: Path) -> None:
         scope = replace(self.job.scope.part(":verify"), cwd=folder)
-        finished = await run_command(self.job.task.verify, scope)
+        await self.site.mend()
+        # It runs code that the agent wrote.
+        withheld = dict.fromkeys(scope.run.staff.roster.credentials.routed_to_others(self.agent))
+        finished = await run_command(self.job.task.verify, scope, {**withheld, **self.site.variables})
         if finished.code != 0:
             said = (
                 ending(scope.run.redactor.text(stream.text), QUOTED_LENGTH)

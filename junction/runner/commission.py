@@ -2,25 +2,27 @@
 
 import asyncio
 import shutil
-import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from junction import files
+from junction import files, scratch
 from junction.agents.worker_errand import HEARTBEAT_SECONDS
 from junction.config.settings import ACCESS_LEVELS, Settings
 from junction.errors import JunctionError
 from junction.git import parcels
+from junction.git.repository import Repository
 from junction.hub import parcel
 from junction.hub.errors import TOO_LARGE, Refusal
 from junction.runner import ending, running
 from junction.runner.archive import Archive
 from junction.runner.journal import Event
 from junction.runner.request import single_task
-from junction.text import one_line
+from junction.snapshots.snapshot import Snapshot
+from junction.text import listing, one_line
+from junction.worktrees import leftovers, own_repository
 
 CHECKPOINT_SECONDS = 30
 """How often a worktree's changes go back to the runner, besides after each note and at the end."""
@@ -34,16 +36,13 @@ Message = dict[str, Any]
 
 
 def clear_leftovers(workspace: Path) -> None:
-    """The agents and the clones of a worker that was killed here."""
+    """The runs and the clones of a worker that was killed here."""
     for stored in Archive(workspace).runs():
         match stored.glance():
             case start, "interrupted" if Path(start["recipe"]).name == f"({_NAME})":
                 with suppress(JunctionError):
                     ending.cancel(stored)
-    for clone in workspace.glob(f"{_CLONES}/*/clone"):
-        if lock := files.try_lock(clone):
-            lock.close()
-            shutil.rmtree(clone.parent, ignore_errors=True)
+    scratch.sweep(workspace / _CLONES)
 
 
 class Commission:
@@ -86,12 +85,20 @@ class Commission:
         try:
             if not self._sent_tree:
                 return await self._run(self._workspace)
-            home = files.make_folder(self._workspace / _CLONES)
-            with tempfile.TemporaryDirectory(dir=home) as scratch, files.locked(Path(scratch, "clone")):
-                await parcels.clone(clone := files.make_folder(Path(scratch, "clone")), self._sent_tree, objects)
+            with scratch.folder(files.make_folder(self._workspace / _CLONES)) as folder:
+                clone = files.make_folder(folder / "clone")
+                await parcels.clone(clone, self._sent_tree, objects)
+                await self._confine_to(clone)
                 return await self._run_in_clone(clone)
         except JunctionError as error:
             return {"error": str(error)}
+
+    async def _confine_to(self, clone: Path) -> None:
+        shutil.copytree(clone / ".git", _own_git_folder(clone))
+        await own_repository.copy_settings(await Repository.at(clone), clone.parent)
+        variables = own_repository.variables(clone, clone.parent)
+        confined = (replace(agent, env={**agent.env, **variables}) for agent in self._settings.agents)
+        self._settings = replace(self._settings, agents=tuple(confined))
 
     async def _run_in_clone(self, clone: Path) -> Message:
         saving = asyncio.create_task(self._keep_saving(clone))
@@ -100,7 +107,13 @@ class Commission:
         finally:
             saving.cancel()
             await asyncio.wait([saving])
-        await self._save(clone)
+        covered = Snapshot(dict.fromkeys(await parcels.packed_files(clone, _own_git_folder(clone)), ""))
+        ignored = leftovers.ignored_files(clone, covered)
+        try:
+            await self._save(clone, ignored)
+        except JunctionError:
+            await self._save(clone)
+            self._note(f"New files that git ignores could not be sent back, and are lost: {listing(ignored)}")
         return response
 
     async def _run(self, folder: Path) -> Message:
@@ -108,17 +121,22 @@ class Commission:
         keys = {"role": self._role, "access": access if access in ACCESS_LEVELS else "full"}
         texts = {"prompt": self._assignment["instructions"], "cwd": str(folder)}
         request = single_task(_NAME, keys, texts, None, self._workspace, limits={"max_wait": _SHORT_WAIT_SECONDS})
-        stored, history = await running.run_for_another(replace(request, settings=self._settings), self._listen)
+        stored, history = await running.run_for_another(
+            replace(request, settings=self._settings), self._listen, in_a_clone=bool(self._sent_tree)
+        )
         if history.end["status"] != "succeeded":
             outcomes = [attempt["outcome"] for record in history.steps.values() for attempt in record.attempts]
             return {"error": history.end["error"], "kind": [None, *outcomes][-1]}
-        shutil.rmtree(stored.folder, ignore_errors=True)
+        files.remove_folder(stored.folder)
         return {"result": history.end["output"]}
 
     def _listen(self, event: Event) -> None:
         if event["type"] == "note":
-            self._outbox.put_nowait({"type": "status_update", "task_id": self.id, "note": event["text"]})
+            self._note(event["text"])
             self._noted.set()
+
+    def _note(self, text: str) -> None:
+        self._outbox.put_nowait({"type": "status_update", "task_id": self.id, "note": text})
 
     async def _keep_saving(self, clone: Path) -> None:
         while True:
@@ -129,9 +147,14 @@ class Commission:
             with suppress(JunctionError):  # A file may vanish while git reads it.
                 await self._save(clone)
 
-    async def _save(self, clone: Path) -> None:
-        tree, objects = await parcels.pack(clone, known=self._assignment["tree"])
+    async def _save(self, clone: Path, ignored: Sequence[str] = ()) -> None:
+        tree, objects = await parcels.pack(clone, _own_git_folder(clone), self._assignment["tree"], ignored)
         if tree != self._sent_tree:
             for message in [*parcel.pieces(self.id, objects), {"type": "checkpoint", "task_id": self.id, "tree": tree}]:
                 self._outbox.put_nowait(message)
             self._sent_tree = tree
+
+
+def _own_git_folder(clone: Path) -> Path:
+    """A copy, so that nothing that the agent does to the clone's repository changes what is sent back."""
+    return clone.with_name("own.git")

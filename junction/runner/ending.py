@@ -1,15 +1,13 @@
 """Ending a stored run for good: cancelling it, and deleting it."""
 
-import asyncio
 import shutil
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
-from junction import files, process
+from junction import files, scratch
 from junction.errors import JunctionError, UsageError
-from junction.git import worktree
 from junction.process import system
-from junction.runner import reserve
+from junction.runner import death
 from junction.runner.archive import Archive, StoredRun
 from junction.runner.history import History
 
@@ -23,8 +21,7 @@ def cancel(stored: StoredRun) -> None:
         history = History(stored.events())
         if history.end["status"] == "succeeded":
             raise UsageError(f"run {stored.id} has already succeeded")
-        asyncio.run(process.end_family(history.runner["family"]))
-        (stored.folder / reserve.FILE_NAME).unlink(missing_ok=True)
+        death.tidy(stored)
         if history.end["status"] != "cancelled":
             stored.append([], "run_finished", status="cancelled", output=None, error=None)
 
@@ -50,25 +47,25 @@ def clean(archive: Archive, name: str | None, *, before: float, everything: bool
         start, status = stored.glance() or ({"time": 0}, "running" if stored.is_live() else "failed")
         if start["time"] > before or (not name and status == "running"):
             continue
-        if name or everything or (status in _ENDED and not stored.kept_worktrees()):
-            _remove(stored, has_died=status == "interrupted")
+        if name or everything or (status in _ENDED and not stored.unmerged_work()):
+            _remove(stored)
             removed += 1
         else:
             spared += 1
     archive.forget_claims()
+    scratch.sweep()
     return removed, spared
 
 
-def _remove(stored: StoredRun, *, has_died: bool) -> None:
-    async def release() -> None:
-        if has_died:
-            await process.end_family(History(stored.events()).runner["family"])
-        for path in stored.kept_worktrees():
-            await worktree.remove(path)
-
+def _remove(stored: StoredRun) -> None:
     with stored.lock():
-        if has_died or stored.kept_worktrees():
-            asyncio.run(release())
-        shutil.rmtree(stored.folder, ignore_errors=True)
+        with suppress(JunctionError):  # Its journal or its snapshots may be damaged.
+            death.tidy(stored)
+        for path in stored.kept_worktrees():
+            from junction.worktrees import worktree
+
+            worktree.remove(path, stored.worktree_records(path.name), stored.workspace)
+        files.remove_folder(stored.address)
+        files.remove_folder(stored.folder)
     if stored.folder.exists():  # Windows does not delete a lock that is held.
         shutil.rmtree(stored.folder)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from junction.runner import keys
@@ -67,6 +68,8 @@ class History:
         """By key, the approvals that are awaited."""
         self.approvals: dict[str, Event] = {}
         self.agents_awaited: set[str] = set()
+        self.remarks: list[str] = []
+        """What the user must know about work that did not land."""
         self._last_time = 0.0
         self._open_steps: dict[str, Event] = {}
         self._open_attempts: dict[str, tuple[Event, dict[str, str]]] = {}
@@ -121,6 +124,8 @@ class History:
             case "task_parked":
                 self.agents_awaited.update(event["agents"])
                 self.tasks[key].mail = event["mail"]
+            case "warning" if event.get("about_work"):
+                self.remarks.append(f"{key}: {event['text']}")
             case "approval_asked":
                 self.questions[key] = event["text"]
             case "approval":
@@ -142,6 +147,18 @@ class History:
             if record.result.status == "parked":
                 record.result = replace(record.result, status="failed")
 
+    @property
+    def first_workspace(self) -> Path | None:
+        """Where the run began. A run of junction 0.2.0 shows that only by the place of a worktree."""
+        if "workspace" in self.start:
+            return Path(self.start["workspace"])
+        worktrees = (path for task in self.tasks.values() for path in task.worktrees)
+        return next((Path(path).parents[4] for path in worktrees), None)
+
+    @property
+    def has_open_attempts(self) -> bool:
+        return bool(self._open_attempts)
+
     def close_if_running(self) -> bool:
         """For a run that no runner holds."""
         if has_died := self.end["status"] == "running":
@@ -161,6 +178,7 @@ class History:
             "status": self.end["status"],
             "output": self.end.get("output"),
             "error": self.end.get("error"),
+            "remarks": self.remarks,
             "steps": {step: _step_summary(record) for step, record in self.steps.items()},
             "usage": {
                 "total": self.recipes[""].summary(),

@@ -14,7 +14,19 @@ from junction.runner.results import Fatal
 
 FORMAT_VERSION = 1
 FILE_NAME = "journal.db"
-_FOREIGN_FIELDS = {"error", "files", "inputs", "item", "last_words", "mail", "output", "prompt", "reason", "text"}
+_FOREIGN_FIELDS = {
+    "config_text",
+    "error",
+    "files",
+    "inputs",
+    "item",
+    "last_words",
+    "mail",
+    "output",
+    "prompt",
+    "reason",
+    "text",
+}
 """Those that can hold text from outside junction."""
 
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
@@ -86,7 +98,7 @@ class Journal:
             self._insert(text)
 
     def _restore(self) -> None:
-        """A step has deleted the run's folder, as `git clean -x` does. The open file still has every event."""
+        """A step has deleted the run's folder, as `rm -r .junction` does. The open file still has every event."""
         rows = self._database.execute("SELECT event FROM events ORDER BY number").fetchall()
         self._database.close()
         self._database = Journal(files.make_folder(self.path.parent), self._redactor)._database

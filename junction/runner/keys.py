@@ -28,6 +28,11 @@ def recipes_around(key: str) -> list[str]:
     return _prefixes(key, ">")
 
 
+def all_around(key: str) -> list[str]:
+    """The key, and those of all that holds this work."""
+    return [key, *(key[: found.start()] for found in re.finditer(r"[/#~\[:>]", key))]
+
+
 def is_inside(key: str, outer: str) -> bool:
     return key.startswith(outer) and key[len(outer) : len(outer) + 1] in ("/", "#", "~")
 

@@ -1,11 +1,14 @@
 """What a run is asked to do, and how that is saved with the run and brought back."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
+from junction import files
 from junction.config import inputs, loading
 from junction.config.document import Sources
 from junction.config.lookup import find_config
@@ -14,7 +17,7 @@ from junction.config.settings import Settings
 from junction.errors import UsageError
 from junction.redaction import Redactor
 from junction.runner.archive import digest
-from junction.runner.journal import Event
+from junction.runner.history import History
 from junction.templates import has_markup, to_json
 
 
@@ -26,10 +29,30 @@ class Request:
     inputs: dict[str, Any]
     workspace: Path
 
+    @property
+    def config_text(self) -> str | None:
+        """As it was loaded."""
+        path = self.settings.config_path
+        return self.sources.texts.get(path) if path else None
+
+    def redactor(self) -> Redactor:
+        from junction.agents.credentials import Credentials
+
+        redactor = Credentials(self.settings.agents).redactor
+        self.teach(redactor)
+        return redactor
+
     def teach(self, redactor: Redactor) -> None:
         """Before anything is saved: the inputs and texts that are named, or will be passed on, as credentials."""
         for variable, text in _passed_on(self.recipe, self.inputs):
             redactor.learn_variable(variable, text)
+        hub = self.settings.hub
+        for secret in (hub.store_key, hub.store and urlsplit(hub.store).password):
+            redactor.learn(secret or "")
+
+    def loaded_config(self) -> dict[str, Any]:
+        """Fields of `run_started` and `run_resumed`, by which a resume can tell how the config has changed."""
+        return {"config_text": self.config_text, "config_digest": digest(self.config_text)}
 
     def saved(self) -> dict[str, Any]:
         """The fields of `run_started`. The journal redacts texts and inputs, so digests tell which are still whole."""
@@ -40,6 +63,7 @@ class Request:
         return {
             "name": self.recipe.name,
             "steps": [step.id for step in self.recipe.walk()],
+            "workspace": str(self.workspace),
             "recipe": str(self.recipe.path),
             "config": config and str(config),
             "used": {place: str(path) for place, path in self.sources.found.items()},
@@ -76,21 +100,56 @@ def load_recipe(path: Path, config: Path | None, workspace: Path, sources: Sourc
     return recipe, settings
 
 
-def saved_recipe(start: Event, workspace: Path, config: Path | None) -> tuple[Recipe, Settings]:
+def saved_recipe(history: History, workspace: Path, config: Path | None) -> tuple[Recipe, Settings, Sources]:
     """The recipe as it was. The config is today's, so that a key or an agent can be mended."""
-    sources = Sources()
-    sources.found.update({place: Path(path) for place, path in start["used"].items()})
+    start, sources, moved = history.start, Sources(), _Move.of(history, workspace)
+    sources.found.update({moved.place(place): moved.path(path) for place, path in start["used"].items()})
     for name, text in start["files"].items():
         if digest(text) == start["file_digests"][name]:
-            sources.texts[Path(name)] = text
-        elif digest(sources.read(Path(name))) != start["file_digests"][name]:
+            sources.texts[moved.path(name)] = text
+        elif digest(sources.read(moved.path(name))) != start["file_digests"][name]:
             raise UsageError(f"{name} holds a secret, so it was not saved with the run, and it has changed since")
-    config = config or (Path(start["config"]) if start["config"] else find_config(None, workspace))
-    return load_recipe(Path(start["recipe"]), config, workspace, sources)
+    recipe, settings = load_recipe(
+        moved.path(start["recipe"]), config or config_of(history, workspace), workspace, sources
+    )
+    return recipe, settings, sources
 
 
-def restore(start: Event, workspace: Path, config: Path | None, given: dict[str, str]) -> Request:
-    recipe, settings = saved_recipe(start, workspace, config)
+def config_of(history: History, workspace: Path) -> Path | None:
+    """The one that a resume reads, unless it is told another."""
+    if saved := history.start["config"]:
+        return _Move.of(history, workspace).path(saved)
+    return find_config(None, workspace)
+
+
+@dataclass(frozen=True)
+class _Move:
+    """Of a repository, or a workspace outside one, since the run began."""
+
+    old: Path
+    new: Path
+
+    @classmethod
+    def of(cls, history: History, workspace: Path) -> "_Move":
+        old, new = history.first_workspace or workspace, workspace
+        top = files.repository_root(workspace) or workspace
+        while new != top and old.name == new.name:
+            old, new = old.parent, new.parent
+        return cls(old, new)
+
+    def path(self, saved: str) -> Path:
+        path = Path(saved)
+        return self.new / path.relative_to(self.old) if path.is_relative_to(self.old) else path
+
+    def place(self, saved: str) -> str:
+        """A text that starts with a file's path."""
+        folder = f"{self.old}{os.sep}"
+        return f"{self.new}{os.sep}{saved.removeprefix(folder)}" if saved.startswith(folder) else saved
+
+
+def restore(history: History, workspace: Path, config: Path | None, given: dict[str, str]) -> Request:
+    start = history.start
+    recipe, settings, sources = saved_recipe(history, workspace, config)
     values = start["inputs"] | _typed(recipe, given)
     for name, saved in start["input_digests"].items():
         if digest(values[name]) != saved:
@@ -99,7 +158,7 @@ def restore(start: Event, workspace: Path, config: Path | None, given: dict[str,
                 if name in given
                 else f"input `{name}` holds a secret, so it was not saved; give it again with -i {name}=VALUE"
             )
-    return Request(recipe, settings, Sources(), values, workspace)
+    return Request(recipe, settings, sources, values, workspace)
 
 
 def _typed(recipe: Recipe, given: dict[str, str]) -> dict[str, Any]:

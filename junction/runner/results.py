@@ -1,13 +1,26 @@
 """How a step, an item or a task ended."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from junction.errors import JunctionError
+from junction.errors import GitError, JunctionError
 
 
 class Fatal(JunctionError):
     """Ends the whole run, whatever `continue_on_error` says."""
+
+
+@contextmanager
+def stopping_the_run(doing: str) -> Iterator[None]:
+    """Trouble with the disk is not a step's failure, to be tolerated or retried. The run stops, and can be resumed."""
+    try:
+        yield
+    except OSError as error:
+        raise Fatal(f"cannot {doing}: {error.filename or 'the disk'}: {error.strerror}") from error
+    except GitError as error:
+        raise Fatal(f"cannot {doing}: {error}") from error
 
 
 @dataclass(frozen=True)

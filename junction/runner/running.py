@@ -6,12 +6,13 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
-from junction import agents, git, process
-from junction.errors import JunctionError, UsageError
+from junction import git, scratch
+from junction.errors import JunctionError
 from junction.failover.roster import Roster
 from junction.hub.post import Post
+from junction.process.family import Family
 from junction.process.signals import on_stop
-from junction.runner import scheduler
+from junction.runner import death, needs, places, scheduler
 from junction.runner.archive import Archive, StoredRun
 from junction.runner.changes import Baselines
 from junction.runner.history import History
@@ -30,33 +31,30 @@ Listener = Callable[[Event], None]
 
 def start(request: Request, listener: Listener, *, again: bool = False, stage: "Stage | None" = None) -> History:
     """Run a recipe to its end, whatever that is."""
-    _need_agents(request)
-    stored, lock = Archive(request.workspace).begin(request.recipe.path, request.inputs, again=again)
+    needs.check(request)
+    archive = Archive(request.workspace)
+    death.tidy_all(archive)
+    places.shield_stored_runs(request.workspace)
+    stored, lock = archive.begin(request.recipe.path, request.inputs, again=again)
     with lock:
         return asyncio.run(_Conductor(request, stored, lock, History(), listener, stage).conduct())
 
 
 def resume(request: Request, stored: StoredRun, lock: ExitStack, history: History, listener: Listener) -> History:
-    _need_agents(request)
     return asyncio.run(_Conductor(request, stored, lock, history, listener, None).conduct())
 
 
-async def run_for_another(request: Request, listener: Listener) -> tuple[StoredRun, History]:
+async def run_for_another(request: Request, listener: Listener, *, in_a_clone: bool) -> tuple[StoredRun, History]:
     """A worker's task. Cancelling this stops it. It never parks, since its runner gives it to another."""
     stored, lock = Archive(request.workspace).begin(request.recipe.path, {}, again=True)
     with lock:
-        conductor = _Conductor(request, stored, lock, History(), listener, None)
+        conductor = _Conductor(request, stored, lock, History(), listener, None, in_a_clone=in_a_clone)
         conducting = asyncio.create_task(conductor.conduct(on_its_own=False))
         try:
             return stored, await asyncio.shield(conducting)
         finally:
             conductor.stop(Result("cancelled"))
             await asyncio.wait([conducting])
-
-
-def _need_agents(request: Request) -> None:
-    if request.recipe.needs_agents and not request.settings.agents:
-        raise UsageError(agents.NONE_INSTALLED)
 
 
 class _Conductor:
@@ -68,6 +66,8 @@ class _Conductor:
         history: History,
         listener: Listener,
         stage: "Stage | None",
+        *,
+        in_a_clone: bool = False,
     ) -> None:
         self._request, self._stored = request, stored
         roster = Roster(request.settings, self._warn)
@@ -75,10 +75,13 @@ class _Conductor:
         journal = Journal(stored.folder, roster.credentials.redactor)
         journal.listeners += [history.apply, listener]
         journal.on_restored = lambda: lock.enter_context(stored.lock())
+        snapshots = None
+        if needs.takes_snapshots(request) and not in_a_clone:
+            from junction.runner.snapshots import Snapshots
+
+            snapshots = Snapshots(stored, self._warn)
         self._run = Run(
-            id=stored.id,
-            folder=stored.folder,
-            workspace=request.workspace,
+            stored=stored,
             recipe=request.recipe,
             journal=journal,
             history=history,
@@ -86,27 +89,29 @@ class _Conductor:
             post=Post(request.settings.hub, f"{request.recipe.name} {stored.id}", self.stop),
             environment=dict(os.environ),
             baselines=Baselines(),
+            snapshots=snapshots,
             stage=stage,
         )
         self._stopped_by: Result | Exception | None = None
 
     async def conduct(self, *, on_its_own: bool = True) -> History:
-        run = self._run
-        with closing(run.journal), closing(Reserve(run.folder, self._stop_for_room)) as reserve:
+        run, stored, family = self._run, self._stored, Family()
+        scratch.sweep()
+        with (
+            closing(run.journal),
+            death.guarded(stored, family),
+            closing(Reserve(stored.folder, self._stop_for_room)) as reserve,
+        ):
             run.journal.make_room = reserve.use
-            own = {"run": run.id, "pid": os.getpid(), "family": process.found_family()}
-            has_moved = False
-            if run.history.start:
-                parked_at = run.history.end.get("position")
-                has_moved = bool(parked_at) and parked_at != await git.position(run.workspace)
-                await process.end_family(run.history.runner["family"])
-                self._stored.cancel_request.unlink(missing_ok=True)
+            own = {"run": run.id, "pid": os.getpid(), "family": family.mark, **self._request.loaded_config()}
+            is_resumed = bool(run.history.start)
+            has_moved = is_resumed and await self._take_over()
             self._work = asyncio.create_task(settled(self._perform()))
             if on_its_own:
                 on_stop(self._stop_on_signal)
-            if run.history.start:
+            if is_resumed:
                 run.journal.emit("run_resumed", **own)
-                run.staff.unlist(run.folder)
+                run.staff.unlist(stored)
                 if has_moved:
                     self._warn("the workspace's branch or HEAD has moved since the run parked")
             else:
@@ -116,20 +121,47 @@ class _Conductor:
             result = self._outcome()
             if result.status == "parked" and not on_its_own:
                 result = failed(result.error or "")
-            position = await git.position(run.workspace) if result.status == "parked" else None
-            # Listed first, so that a kill in between leaves `tick` a run that it checks and passes over.
-            if result.status == "parked" and run.history.agents_awaited:
-                run.staff.list_parked(run.folder, run.history.agents_awaited, position)
-            with suppress(JournalError):
-                run.journal.emit(
-                    "run_finished", status=result.status, output=result.output, error=result.error, position=position
-                )
+            is_in_order = await self._take_last_snapshot(result)
+            await self._finish(result)
+        if is_in_order:
+            stored.heartbeat.unlink(missing_ok=True)
         return run.history
+
+    async def _take_over(self) -> bool:
+        """From the runner before. Returns whether HEAD has moved since that parked."""
+        self._stored.cancel_request.unlink(missing_ok=True)
+        places.shield_stored_runs(self._run.workspace)
+        parked_at = self._run.history.end.get("position")
+        return bool(parked_at) and parked_at != await git.position(self._run.workspace)
 
     async def _perform(self) -> Result:
         run = self._run
+        if run.snapshots:
+            await run.snapshots.resume()
         result = await scheduler.run_recipe(run.recipe, self._request.inputs, Scope(run, run.workspace, {}, {}))
         return failed(reached) if result.status == "parked" and (reached := run.history.limit_reached) else result
+
+    async def _take_last_snapshot(self, result: Result) -> bool:
+        """False if it has to be made up for, as after a kill."""
+        try:
+            if self._run.snapshots:
+                await self._run.snapshots.close(may_resume=result.status not in ("succeeded", "cancelled"))
+        except JunctionError as error:
+            with suppress(JournalError):
+                self._warn(f"{error}; the next `resume`, `diff` or `undo` makes up for that")
+            return False
+        return True
+
+    async def _finish(self, result: Result) -> None:
+        run = self._run
+        position = await git.position(run.workspace) if result.status == "parked" else None
+        # Listed first, so that a kill in between leaves `tick` a run that it checks and passes over.
+        if result.status == "parked" and run.history.agents_awaited:
+            run.staff.list_parked(self._stored, run.history.agents_awaited, position)
+        with suppress(JournalError):
+            run.journal.emit(
+                "run_finished", status=result.status, output=result.output, error=result.error, position=position
+            )
 
     def _outcome(self) -> Result:
         cause: Result | BaseException | None = self._stopped_by
@@ -149,7 +181,7 @@ class _Conductor:
         self.stop(Result("cancelled") if cancelled else Result("interrupted", error=f"stopped by {name}"))
 
     def _stop_for_room(self) -> None:
-        self.stop(JunctionError(f"the disk of {self._run.folder} is full. What has finished is recorded; make room"))
+        self.stop(JunctionError(f"the disk of {self._stored.folder} is full. What has finished is recorded; make room"))
 
     def stop(self, cause: Result | Exception) -> None:
         if self._stopped_by is None:

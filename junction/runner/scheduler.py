@@ -13,6 +13,7 @@ from typing import Any
 from junction import templates
 from junction.config import inputs, recipe
 from junction.config.recipe import Group, Recipe, Step, Uses
+from junction.runner import needs
 from junction.runner.fan_out import fan_out
 from junction.runner.limits import under_limits
 from junction.runner.results import Result, failed, succeeded
@@ -112,6 +113,14 @@ async def _unless_skipped(step: Step, scope: Scope) -> Result:
     if step.condition is not None and not scope.holds(step.condition):
         return Result("skipped")
     scope.emit("step_started", step=scope.label)
+    snapshots = scope.run.snapshots
+    if snapshots and needs.action_may_write(step.action, scope.run.staff.roster.settings):
+        async with snapshots.around(scope.key):
+            return await _items(step, scope)
+    return await _items(step, scope)
+
+
+async def _items(step: Step, scope: Scope) -> Result:
     if step.for_each is None:
         return await _rounds(step, scope)
 

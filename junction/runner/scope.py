@@ -20,6 +20,7 @@ from junction.hub.errors import HubUnreachable, StoreDown
 from junction.hub.post import Post
 from junction.redaction import Redactor
 from junction.runner import keys
+from junction.runner.archive import StoredRun
 from junction.runner.budget import Budgets
 from junction.runner.changes import Baselines
 from junction.runner.history import History
@@ -29,15 +30,14 @@ from junction.runner.staff import Staff
 
 if TYPE_CHECKING:
     from junction.runner.drills.stage import Stage
+    from junction.runner.snapshots import Snapshots
 
 _LONGEST_FILE_NAME = 100
 
 
 @dataclass(frozen=True)
 class Run:
-    id: str
-    folder: Path
-    workspace: Path
+    stored: StoredRun
     recipe: Recipe
     journal: Journal
     history: History
@@ -46,8 +46,18 @@ class Run:
     environment: Mapping[str, str]
     """For commands."""
     baselines: Baselines
+    snapshots: "Snapshots | None"
+    """None if no task of the recipe may write."""
     stage: "Stage | None"
     """In a drill, it puts scripted programs in the place of agents and commands."""
+
+    @property
+    def id(self) -> str:
+        return self.stored.id
+
+    @property
+    def workspace(self) -> Path:
+        return self.stored.workspace
 
     @property
     def redactor(self) -> Redactor:
@@ -80,9 +90,9 @@ class Scope:
         path = absolute(self.cwd / self.render(template))
         return self.run.stage.confine(path, is_folder=is_folder) if self.run.stage else path
 
-    def new_path(self, kind: str, ending: str = "") -> Path:
-        """An unused name for something of this work's, in the run's folder."""
-        folder = files.make_folder(self.run.folder / kind)
+    def new_path(self, folder: Path, ending: str = "") -> Path:
+        """An unused name there for something of this work's."""
+        files.make_folder(folder)
         name = re.sub(r"[^\w-]+", "-", self.key).strip("-")[-_LONGEST_FILE_NAME:]
         return next(path for number in count(1) if not (path := folder / f"{name}-{number}{ending}").exists())
 

@@ -5,13 +5,14 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from pathlib import Path
+from contextlib import suppress
 from typing import TypeVar
 
 from junction.config.settings import Agent
 from junction.failover.policy import Decision, Failure, Health, Rest
 from junction.failover.roster import Roster
 from junction.failover.state import State, StateError
+from junction.runner.archive import StoredRun
 
 T = TypeVar("T")
 
@@ -80,12 +81,17 @@ class Staff:
         if self._read().health(agent.name) != Health():
             self._edit(lambda state: self.roster.record_success(state, agent, proof="task", began=began))
 
-    def list_parked(self, folder: Path, agents: set[str], position: str | None) -> None:
-        self._edit(lambda state: state.parked.update({str(folder): {"agents": sorted(agents), "position": position}}))
+    def list_parked(self, run: StoredRun, agents: set[str], position: str | None) -> None:
+        entry = {"agents": sorted(agents), "position": position}
+        self._edit(lambda state: state.parked.update({str(run.address): entry}))
+        if self.roster.state_file.path:
+            with suppress(OSError):
+                run.awaits_agents.touch()
 
-    def unlist(self, folder: Path) -> None:
-        if str(folder) in self._read().parked:
-            self._edit(lambda state: state.parked.pop(str(folder), None))
+    def unlist(self, run: StoredRun) -> None:
+        run.awaits_agents.unlink(missing_ok=True)
+        if str(run.address) in self._read().parked:
+            self._edit(lambda state: state.parked.pop(str(run.address), None))
 
     def _read(self) -> State:
         return self._despite_the_file(self.roster.state_file.read)

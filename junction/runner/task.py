@@ -11,7 +11,7 @@ from junction.config.recipe import Task
 from junction.config.settings import Agent
 from junction.failover.policy import PASSING_TROUBLES, Decision, Failure, Rest
 from junction.git import Checkout
-from junction.runner import answers
+from junction.runner import answers, config_changes
 from junction.runner.attempt import Attempt, Outcome
 from junction.runner.job import Job
 from junction.runner.results import Result, failed, parked
@@ -38,9 +38,17 @@ async def run_job(job: Job, seat: str | None = None) -> Result:
         return await _TaskRun(job, alias).run()
 
 
+def _site_for(job: Job) -> Site:
+    if job.task.worktree:
+        from junction.runner.isolated_site import IsolatedSite
+
+        return IsolatedSite(job)
+    return Site(job)
+
+
 class _TaskRun:
     def __init__(self, job: Job, alias: str) -> None:
-        self._job, self._scope, self._alias, self._site = job, job.scope, alias, Site(job)
+        self._job, self._scope, self._alias, self._site = job, job.scope, alias, _site_for(job)
         self._post, self._staff = job.scope.run.post, job.scope.run.staff
         self._record = job.scope.run.history.tasks[job.scope.key]
         max_wait = job.scope.budgets.strictest("max_wait", DEFAULT_MAX_WAIT_SECONDS) if job.may_wait else 0
@@ -83,8 +91,9 @@ class _TaskRun:
         return parked(reason)
 
     async def _rotate(self) -> Result:
+        await self._site.find()
         if (accepted := self._record.accepted) and self._site.holds_the_work:
-            with suppress(Conflict):
+            with suppress(Conflict), config_changes.watching(self._scope):
                 await self._site.deliver()
                 return accepted
         while True:

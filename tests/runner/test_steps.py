@@ -24,7 +24,7 @@ def test_runs_are_private_and_ignored_by_git(project):
 
     assert project.junction("run", "r.yaml").code == 0
     assert project.git("status", "--porcelain") == ""
-    assert stat.S_IMODE((project / ".junction").stat().st_mode) == 0o700
+    assert stat.S_IMODE((project / ".git/.junction").stat().st_mode) == 0o700
 
 
 def test_inputs_and_answers_arrive_byte_for_byte(project):

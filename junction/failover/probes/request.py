@@ -1,9 +1,6 @@
 """The smallest real task, for a CLI that has no probes."""
 
-import tempfile
-from pathlib import Path
-
-from junction import agents
+from junction import agents, scratch
 from junction.agents.credentials import Credentials
 from junction.agents.protocol import Assignment, Report
 from junction.config.settings import Agent, Probe
@@ -23,8 +20,8 @@ async def check(probe: Probe, agent: Agent, credentials: Credentials) -> Failure
     async def ask() -> str:
         env = await credentials.environment(agent)
         # In an empty folder, so that no project's instructions add to the cost.
-        with tempfile.TemporaryDirectory(prefix="junction-probe-") as folder:
-            assignment = Assignment(agent, _SMALLEST_TASK, Path(folder), env, "read")
+        with scratch.folder() as folder:
+            assignment = Assignment(agent, _SMALLEST_TASK, folder, env, "read")
             return await agents.driver(agent.cli or "")(assignment, report)
 
     outcome = await supervise(ask, report, credentials.redactor, patience=_PATIENCE_SECONDS)

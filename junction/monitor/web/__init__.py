@@ -35,7 +35,7 @@ def hub_routes(settings: Settings) -> list[Route]:
 
 
 def health(settings: Settings) -> list[dict[str, Any]]:
-    """Without the errors' texts, since on a hub anybody on this machine may ask."""
+    """Without the errors' texts, since on a hub whoever has an invite may ask."""
     try:
         state = StateFile(settings, lambda warning: None).peek()
     except StateError:

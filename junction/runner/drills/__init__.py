@@ -2,14 +2,13 @@
 
 import asyncio
 import re
-import tempfile
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from junction import templates
+from junction import scratch, templates
 from junction.config.recipe import Drill
 from junction.config.settings import Agent, HubSettings, Settings
 from junction.git import git
@@ -33,8 +32,8 @@ def rehearse(drill: Drill, request: Request, listener: running.Listener) -> list
         if event["type"] == "attempt_started":
             prompts[event["step"]].append(event["prompt"])
 
-    with tempfile.TemporaryDirectory(prefix="junction-drill-") as scratch:
-        folder = Path(scratch).resolve() / "scratch"
+    with scratch.folder() as holder:
+        folder = holder.resolve() / "scratch"
         asyncio.run(_set_up(folder, drill))
         stage, settings = Stage(drill.script, folder), _harmless(request, drill)
         history = running.start(

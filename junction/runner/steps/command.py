@@ -16,8 +16,11 @@ ERROR_LENGTH = 4000
 
 async def perform(action: Run, scope: Scope) -> Result:
     timeout = scope.seconds("timeout", action.timeout)
+    variables = {name: value and scope.render(value) for name, value in action.env.items()}
+    for name, value in variables.items():
+        scope.run.redactor.learn_variable(name, value or "")
     async with scope.budgets.room():
-        finished = await run_command(action.command, scope, action.env, scope.render(action.stdin), timeout)
+        finished = await run_command(action.command, scope, variables, scope.render(action.stdin), timeout)
     text, error = scope.run.redactor.text(finished.stdout.text), None
     if text.count(MASK) > finished.stdout.data.count(MASK.encode()):
         scope.emit("warning", text=f"its output held a secret, which later steps get as {MASK}")
@@ -35,17 +38,11 @@ async def perform(action: Run, scope: Scope) -> Result:
 async def run_command(
     command: Command,
     scope: Scope,
-    variables: Mapping[str, str | None] | None = None,
+    variables: Mapping[str, str | None],
     stdin: str = "",
     timeout: float | None = None,
 ) -> process.Finished:
-    env = {**scope.run.environment, **scope.own_variables}
-    for name, value in (variables or {}).items():
-        if value is None:
-            env.pop(name, None)
-        else:
-            env[name] = scope.render(value)
-            scope.run.redactor.learn_variable(name, env[name])
+    env = process.environment(scope.run.environment, scope.own_variables, variables)
     # A shell string is never a template.
     command = command if isinstance(command, str) else tuple(map(scope.render, command))
     if scope.run.stage:

@@ -1,0 +1,50 @@
+"""One of the user's git repositories, which junction only reads."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from pathlib import Path
+
+from junction.git import GitError, git, line
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    git_folder: Path
+    common_folder: Path
+    """The git folder that holds the objects and the config. It is another one in a linked worktree."""
+    object_format: str
+
+    @classmethod
+    async def at(cls, root: Path) -> "Repository":
+        """Raises GitError if git does not take the folder for a checkout of the user's."""
+        questions = ("--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format")
+        answers = (await line(root, "rev-parse", *questions)).split("\n")
+        if len(answers) != len(questions) or not root.samefile(answers[0]):
+            raise GitError(f"git does not take {root} for a repository")
+        _, git_folder, common_folder, object_format = answers
+        return cls(root, root / git_folder, root / common_folder, object_format)
+
+    @property
+    def objects(self) -> Path:
+        return self.common_folder / "objects"
+
+    async def git(
+        self,
+        *arguments: str,
+        files: Path | None = None,
+        index: Path | None = None,
+        stdin: bytes = b"",
+        fine: Container[int] = (),
+    ) -> bytes:
+        """With `files` and `index`, git applies this repository's rules to another folder."""
+        # Both are named, so that git cannot fall back on a repository further up once this one has been deleted.
+        env = {"GIT_DIR": str(self.git_folder), "GIT_WORK_TREE": str(files or self.root)}
+        if index:
+            env["GIT_INDEX_FILE"] = str(index)
+        return await git(files or self.root, *arguments, env=env, stdin=stdin, fine=fine)
+
+    async def head(self) -> str | None:
+        """None before the first commit."""
+        commit = await self.git("rev-parse", "--verify", "-q", "HEAD", fine=[1, 128])
+        return commit.decode().strip() or None

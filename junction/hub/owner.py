@@ -1,0 +1,25 @@
+"""Making sure, before anything is sent, that a port on loopback is not another user's."""
+
+import ipaddress
+
+from junction import sockets
+from junction.hub.errors import ForeignPort
+from junction.sockets import Address
+
+_ROOT = 0
+
+
+def check_port(client: Address, server: Address, *, has_given_token: bool) -> None:
+    """For a connection without TLS that has just been made.
+
+    A token that the user has given may go to root's port, as of a service or a container. Root can read it anyway.
+    """
+    host = ipaddress.ip_address(server[0])
+    if not (getattr(host, "ipv4_mapped", None) or host).is_loopback:
+        return
+    user = sockets.server_user(client[:2], server[:2])
+    if user != sockets.this_user() and not (user == _ROOT and has_given_token):
+        raise ForeignPort(
+            f"port {server[1]} belongs to another user of this machine, so nothing was sent to it. Run a hub of your "
+            "own with `junction serve --port N`, or get an invite to theirs"
+        )

@@ -1,0 +1,71 @@
+"""What a recipe will need, as far as that can be told before its first step."""
+
+from collections.abc import Iterator
+
+from junction import agents, files, git
+from junction.config import recipe
+from junction.config.recipe import Action, Recipe, Task
+from junction.config.settings import Settings
+from junction.errors import UsageError
+from junction.runner.request import Request
+
+_GIT_FOR_SNAPSHOTS = (2, 25)
+_GIT_FOR_WORKTREES = (2, 38)
+
+
+def check(request: Request) -> None:
+    if request.recipe.needs_agents and not request.settings.agents:
+        raise UsageError(agents.NONE_INSTALLED)
+    if any(task.worktree for task in all_tasks(request.recipe)):
+        _check_git(git.version(), _GIT_FOR_WORKTREES, "`worktree` needs")
+    elif takes_snapshots(request) and files.repository_root(request.workspace) and (found := git.version()):
+        _check_git(found, _GIT_FOR_SNAPSHOTS, "the snapshots that protect your files need")
+
+
+def takes_snapshots(request: Request) -> bool:
+    return any(task_may_write(task, request.settings) for task in all_tasks(request.recipe))
+
+
+def all_tasks(whole: Recipe) -> Iterator[Task]:
+    for step in whole.walk():
+        if isinstance(step.action, recipe.Uses) and step.action.recipe:
+            yield from all_tasks(step.action.recipe)
+        yield from _own_tasks(step.action)
+
+
+def action_may_write(action: Action, settings: Settings) -> bool:
+    """By itself. The steps inside a group or a used recipe answer for themselves."""
+    if isinstance(action, recipe.Run) or (isinstance(action, recipe.Handoff) and action.path):
+        return True
+    return any(task_may_write(task, settings) for task in _own_tasks(action))
+
+
+def task_may_write(task: Task, settings: Settings) -> bool:
+    """Only a CLI is held to `read`."""
+    if task.worktree or task.verify:
+        return True
+    if task.agents:
+        able = [agent for agent in settings.agents if agent.name in task.agents]
+    else:
+        able = [agent for agent in settings.agents if agent.takes(task.role)]
+    return any(agent.cli is None or "read" not in (agent.access, task.access) for agent in able)
+
+
+def _own_tasks(action: Action) -> list[Task]:
+    parts: list[object] = []
+    match action:
+        case Task():
+            parts = [action]
+        case recipe.Coordinate():
+            parts = [action.coordinator, action.workers, action.summary]
+        case recipe.Handoff():
+            parts = [action.sender, action.receiver]
+        case recipe.Poll():
+            parts = [action.task]
+    return [part for part in parts if isinstance(part, Task)]
+
+
+def _check_git(found: tuple[int, int] | None, least: tuple[int, int], who_needs: str) -> None:
+    if found is None or found < least:
+        here = "there is no git on PATH" if found is None else f"the one on PATH is {found[0]}.{found[1]}"
+        raise UsageError(f"{who_needs} git {least[0]}.{least[1]} or later, and {here}")

@@ -1,0 +1,31 @@
+"""A log's entries as what they come to, and as git would show that."""
+
+from collections.abc import Iterable
+
+from junction.snapshots.snapshot import Change, Changes
+from junction.snapshots.store import Store
+
+
+def in_rounds(steps: Iterable[Changes]) -> list[Changes]:
+    """The changes, with those to one file joined. A file that somebody else changed in between has a further round."""
+    by_path: dict[str, list[Change]] = {}
+    for changes in steps:
+        for path, change in changes.items():
+            joined = by_path.setdefault(path, [])
+            if joined and joined[-1].after == change.before:
+                change = Change(joined.pop().before, change.after)
+            if change.before != change.after:
+                joined.append(change)
+    rounds: list[Changes] = [{} for _ in range(max(map(len, by_path.values()), default=0))]
+    for path, joined in by_path.items():
+        for changes, change in zip(rounds, joined, strict=False):
+            changes[path] = change
+    return rounds
+
+
+async def as_patch(store: Store, changes: Changes, prefix: str, *, summary: bool, binary: bool) -> bytes:
+    """`prefix` goes before each path."""
+    before = await store.tree_of({prefix + path: old for path, (old, _) in changes.items() if old})
+    after = await store.tree_of({prefix + path: new for path, (_, new) in changes.items() if new})
+    form = ["--stat", "--summary"] if summary else ["--patch", *(["--binary"] if binary else [])]
+    return await store.git("-c", "core.quotePath=false", "diff-tree", "-r", "-M", *form, before, after)

@@ -1,0 +1,99 @@
+"""What git's index says of the tracked files, and for which of them that is true of their raw bytes."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from junction.git import as_input, names
+from junction.git.repository import Repository
+
+_SUBMODULE_MODE = "160000"
+# An entry of `ls-files -v --stage` that is not a plain file which git watches.
+_UNUSUAL_ENTRY = re.compile(r"\0(?!H 1[02]0)(.) (\d+) \w+ \d\t([^\0]+)")
+_ALWAYS_COMPARED = 5000
+"""Up to so many files, sizes are compared even if no conversion is set up, since one may have been in the past."""
+_WITH_A_FILTER = ":(exclude,attr:!filter !working-tree-encoding)"
+_WITH_ANY_CONVERSION = ":(exclude,attr:!filter !working-tree-encoding !text !eol !crlf !ident)"
+
+
+@dataclass(frozen=True)
+class Index:
+    blobs: dict[str, str]
+    submodules: dict[str, str]
+    """With the commit of each."""
+    unwatched: frozenset[str]
+    """Git does not say whether these have changed: they are in conflict, or marked as unchanged or as skipped."""
+    skipped: frozenset[str]
+    """Left out by a sparse checkout."""
+    _listing: str
+
+    @classmethod
+    async def read(cls, repository: Repository, files: Path | None = None, index: Path | None = None) -> "Index":
+        listing = os.fsdecode(await repository.git("ls-files", "-z", "-v", "--stage", files=files, index=index))
+        # Each entry is `TAG MODE ID STAGE\tPATH`, and all but the path have a fixed width.
+        path_at = listing.find("\t") + 1
+        blob_at = slice(len("H 100644 "), path_at - len(" 0\t"))
+        blobs = {entry[path_at:]: entry[blob_at] for entry in listing.split("\0")[:-1]}
+        submodules, unwatched, skipped = {}, set(), set()
+        for tag, mode, path in _UNUSUAL_ENTRY.findall("\0" + listing):
+            unwatched.add(path)
+            if tag in "Ss":
+                skipped.add(path)
+            if mode == _SUBMODULE_MODE and path in blobs:
+                submodules[path] = blobs.pop(path)
+        return cls(blobs, submodules, frozenset(unwatched), frozenset(skipped), listing)
+
+    def entries(self, paths: frozenset[str]) -> bytes:
+        """These paths as they are here, in the form that `update-index -z --index-info` reads."""
+        split = (entry[2:].partition("\t") for entry in self._listing.split("\0"))
+        return as_input(f"{facts[:-2]}\t{path}" for facts, _, path in split if path in paths)
+
+
+@dataclass(frozen=True)
+class Status:
+    differing: frozenset[str]
+    """Tracked files that may differ from the index."""
+    untracked: list[str]
+    """A repository inside this one ends in `/`."""
+    ignored: list[str]
+
+    @classmethod
+    async def read(cls, repository: Repository) -> "Status":
+        exact = ("-c", "core.trustCtime=true", "-c", "core.checkStat=default", "-c", "core.untrackedCache=false")
+        listing = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=all")
+        # The caller looks at every file meanwhile, and git's own threads would only compete with that.
+        entries = names(await repository.git(*exact, "-c", "core.preloadIndex=false", "status", *listing))
+        return cls(
+            differing=frozenset(entry[3:] for entry in entries if entry[1] not in " ?!"),
+            untracked=[entry[3:] for entry in entries if entry[1] == "?"],
+            ignored=[entry[3:].removesuffix("/") for entry in entries if entry[1] == "!"],
+        )
+
+
+@dataclass(frozen=True)
+class Conversions:
+    """Git calls a file unchanged if it is after conversion, so its bytes may still differ from those of the index."""
+
+    filtered: frozenset[str]
+    sizes: Mapping[str, int]
+    """Of the bytes that the index has. A file whose line ends were converted has another size."""
+
+    @classmethod
+    async def read(cls, repository: Repository, index: Index) -> "Conversions":
+        filtered: list[str] = []
+        converted = await repository.git("ls-files", "-z", _WITH_ANY_CONVERSION)
+        if converted:
+            filtered = names(await repository.git("ls-files", "-z", _WITH_A_FILTER))
+        elif len(index.blobs) > _ALWAYS_COMPARED and not await _converts_line_ends(repository):
+            return cls(frozenset(), {})
+        asked = "\n".join(index.blobs.values()).encode()
+        answer = await repository.git("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked)
+        lengths = map(int, re.sub(rb"\w+ missing", b"-1", answer).split() if b"m" in answer else answer.split())
+        return cls(frozenset(filtered), dict(zip(index.blobs, lengths, strict=True)))
+
+
+async def _converts_line_ends(repository: Repository) -> bool:
+    setting = await repository.git("config", "core.autocrlf", fine=[1])
+    return bool(setting) and setting.strip().lower() != b"false"

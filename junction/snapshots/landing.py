@@ -1,0 +1,235 @@
+"""The one way in which junction changes the user's files: as a transaction.
+
+Every new file is first written in full, out of sight. Then the plan is saved, and only then are the files put in place,
+each by a rename. So after a kill or on a full disk every file is whole, and landing the saved plan completes the work.
+"""
+
+import asyncio
+import errno
+import json
+import os
+import shutil
+import stat
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from junction import files, process
+from junction.git.repository import Repository
+from junction.snapshots.merging import Collision, merge
+from junction.snapshots.snapshot import Change, Changes, File, decode_changes, mode_of, parents
+from junction.snapshots.store import Store
+
+_LOCK_POLL_SECONDS = 0.01
+_turns: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+
+class Collisions(Exception):
+    """Nothing was changed, because these files were changed in the same place by somebody else."""
+
+    def __init__(self, paths: list[str]) -> None:
+        super().__init__(paths)
+        self.paths = paths
+
+
+@dataclass(frozen=True)
+class Plan:
+    changes: Changes
+    folders: Mapping[str, int]
+    """The folders around those files that are to exist afterwards, with the permissions for one that is made."""
+
+    def save(self, path: Path) -> None:
+        files.replace(path, json.dumps(vars(self)))
+
+    @classmethod
+    def load(cls, path: Path) -> "Plan":
+        stored = json.loads(path.read_bytes())
+        return cls(decode_changes(stored["changes"]), stored["folders"])
+
+
+@asynccontextmanager
+async def alone(repository: Repository) -> AsyncIterator[None]:
+    """No other landing in this checkout, of this run or another."""
+    async with _turns[repository.git_folder]:
+        while (lock := files.try_lock(_staging_folder(repository))) is None:
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+        with lock:
+            yield
+
+
+async def land(repository: Repository, store: Store, wanted: Plan, saved_at: Path) -> None:
+    """Merge the changes into the files as they are now. Raises Collisions.
+
+    The caller holds `alone`. The plan stays at `saved_at` until the caller has recorded the landing.
+    """
+    staging = _staging_folder(repository)
+    try:
+        while True:
+            workspace = _Workspace(repository.root, store)
+            due = await _merge_all(store, workspace, [wanted.changes])
+            drafts = await _stage(store, due, staging)
+            # Staging can take seconds, in which the user may have saved one of the files.
+            if await asyncio.to_thread(workspace.is_as_it_was_read):
+                break
+        if not saved_at.exists():
+            Plan(due, wanted.folders).save(saved_at)
+        await process.uninterrupted(asyncio.to_thread(_put_in_place, repository.root, due, drafts, wanted.folders))
+    finally:
+        files.remove_folder(staging)
+
+
+async def foresee(repository: Repository, store: Store, rounds: list[Changes]) -> Changes:
+    """What these changes, one after the other, would make of the files as they are now. Raises Collisions."""
+    return await _merge_all(store, _Workspace(repository.root, store), rounds)
+
+
+def folders_around(root: Path, paths: Iterable[str]) -> dict[str, int]:
+    """Those that exist, with their permissions."""
+    found = {}
+    for folder in {folder for path in paths for folder in parents(path)}:
+        with suppress(OSError):
+            mode = (root / folder).lstat().st_mode
+            if stat.S_ISDIR(mode):
+                found[folder] = stat.S_IMODE(mode)
+    return found
+
+
+class _Workspace:
+    """The user's files, as a landing finds them."""
+
+    def __init__(self, root: Path, store: Store) -> None:
+        self._root, self._store = root, store
+        self._seen: dict[str, os.stat_result | None] = {}
+
+    def read(self, path: str, likely: File | None) -> File | None:
+        found = self._look(path)
+        if found is None or not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
+            return None
+        blob = self._store.add_file(self._root / path, found.st_mode, likely and likely.blob)
+        return File(mode_of(found.st_mode), blob)
+
+    def has_room_for(self, path: str, deleted: set[str]) -> bool:
+        """Whether a file can be put there, without touching anything but what is deleted anyway."""
+        for folder in parents(path):
+            found = self._look(folder)
+            if found and not stat.S_ISDIR(found.st_mode):
+                return folder in deleted
+        found = self._look(path)
+        if found is None or stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
+            return True
+        return stat.S_ISDIR(found.st_mode) and all(name in deleted for name in self._files_in(path))
+
+    def is_as_it_was_read(self) -> bool:
+        now = _Workspace(self._root, self._store)
+        return all(_identity(found) == _identity(now._look(path)) for path, found in self._seen.items())
+
+    def _look(self, path: str) -> os.stat_result | None:
+        """None also if the way there leads through a link, which could lead out of the workspace."""
+        if path not in self._seen:
+            folder = path.rpartition("/")[0]
+            around = self._look(folder) if folder else self._root.stat()
+            self._seen[path] = None
+            if around and stat.S_ISDIR(around.st_mode):
+                with suppress(FileNotFoundError):
+                    self._seen[path] = (self._root / path).lstat()
+        return self._seen[path]
+
+    def _files_in(self, folder: str) -> list[str]:
+        found = []
+        for entry in os.scandir(self._root / folder):
+            inner = f"{folder}/{entry.name}"
+            found += self._files_in(inner) if entry.is_dir(follow_symlinks=False) else [inner]
+        return found
+
+
+def _identity(found: os.stat_result | None) -> object:
+    if found is None or stat.S_ISDIR(found.st_mode):
+        return found is not None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+async def _merge_all(store: Store, workspace: _Workspace, rounds: list[Changes]) -> Changes:
+    """Only the files that come out other than they are."""
+
+    def read_all() -> dict[str, File | None]:
+        return {path: workspace.read(path, change.before) for changes in rounds for path, change in changes.items()}
+
+    current = await asyncio.to_thread(read_all)
+    merged, collisions = dict(current), set()
+    for changes in rounds:
+        for path, change in changes.items():
+            try:
+                merged[path] = await merge(store, change, merged[path])
+            except Collision:
+                collisions.add(path)
+    deleted = {path for path, file in merged.items() if file is None}
+    collisions.update(path for path in merged.keys() - deleted if not workspace.has_room_for(path, deleted))
+    if collisions:
+        raise Collisions(sorted(collisions))
+    return {path: Change(current[path], file) for path, file in merged.items() if file != current[path]}
+
+
+async def _stage(store: Store, changes: Changes, staging: Path) -> dict[str, Path]:
+    """A draft of each file that is to be written."""
+    files.remove_folder(staging)
+    written = {path: change.after for path, change in changes.items() if change.after}
+    if not written:
+        return {}
+    folder = files.make_folder(files.make_folder(staging) / "files")
+    drafts = {path: folder / str(number) for number, path in enumerate(written)}
+    await store.check_out({drafts[path].name: file for path, file in written.items()}, folder, staging / "index")
+    await asyncio.to_thread(_sync, [draft for path, draft in drafts.items() if not written[path].is_link])
+    return drafts
+
+
+def _sync(drafts: list[Path]) -> None:
+    """Or a power cut could leave the new name with none of the new bytes."""
+    for draft in drafts:
+        with suppress(PermissionError), draft.open("rb+") as file:
+            os.fsync(file.fileno())
+
+
+def _put_in_place(root: Path, changes: Changes, drafts: dict[str, Path], folders: Mapping[str, int]) -> None:
+    deleted = [path for path, change in changes.items() if change.after is None]
+    for path in deleted:
+        (root / path).unlink(missing_ok=True)
+    for path, draft in drafts.items():
+        for folder in reversed(list(parents(path))):
+            _make_folder(root / folder, folders.get(folder))
+        if (root / path).is_dir() and not (root / path).is_symlink():
+            for empty, _, _ in os.walk(root / path, topdown=False):
+                Path(empty).rmdir()
+        _move(draft, root / path)
+    emptied = {folder for path in deleted for folder in parents(path)} - folders.keys()
+    for folder in sorted(emptied, reverse=True):
+        with suppress(OSError):
+            (root / folder).rmdir()
+
+
+def _make_folder(folder: Path, permissions: int | None) -> None:
+    with suppress(FileExistsError):
+        folder.mkdir(mode=0o700 if permissions else 0o777)
+        if permissions:
+            folder.chmod(permissions | stat.S_IRWXU)
+
+
+def _move(draft: Path, place: Path) -> None:
+    try:
+        draft.replace(place)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        # The git folder is on another disk, and a rename cannot leave its own.
+        beside = place.with_name(".junction-draft")
+        beside.unlink(missing_ok=True)
+        try:
+            shutil.copy(draft, beside, follow_symlinks=False)
+            beside.replace(place)
+        finally:
+            beside.unlink(missing_ok=True)
+
+
+def _staging_folder(repository: Repository) -> Path:
+    return repository.git_folder / files.OWN_FOLDER / "landing"

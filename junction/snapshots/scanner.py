@@ -1,0 +1,192 @@
+"""Taking snapshots of a folder. A file is read only if neither git nor the last snapshot already knows its bytes."""
+
+import asyncio
+import os
+import stat
+import sys
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from operator import attrgetter
+from pathlib import Path
+
+from junction import files
+from junction.git import GitError, names
+from junction.git.repository import Repository
+from junction.snapshots.index import Conversions, Index, Status
+from junction.snapshots.snapshot import USUAL_MODE, Snapshot, is_inside, mode_of, parents
+from junction.snapshots.store import Store
+
+Facts = tuple[int, int, int, int, int]
+"""What the system says of a file. Whoever changes the file changes these. A named tuple would be too slow."""
+_facts_of = attrgetter("st_mode", "st_size", "st_ctime_ns", "st_mtime_ns", "st_ino")
+_MODE, _SIZE, _CHANGED = range(3)
+
+
+class Scanner:
+    def __init__(
+        self,
+        repository: Repository,
+        store: Store,
+        latest: Snapshot | None = None,
+        *,
+        folder: Path | None = None,
+        size_limit: int = sys.maxsize,
+    ) -> None:
+        """`folder` is a worktree, if it is not the repository's own files that are looked at.
+
+        A file that is in `latest` stays covered, though it be ignored or untracked since. What that leaves out stays
+        out, or a file that is no longer ignored would pass for a new one.
+        """
+        self.latest = latest or Snapshot()
+        self._repository, self._store, self._size_limit = repository, store, size_limit
+        self._folder = folder or repository.root
+        self._facts: dict[str, Facts] = {}
+        self._looked_at_ns = 0
+        self._borrowable = self.latest.blobs if folder else {}
+        """Ids that the store can already give the bytes of."""
+
+    async def scan_with_git(self) -> tuple[Snapshot, Index]:
+        """Git's word is taken for the files that it knows, which makes this the quick way to begin."""
+        began_ns = self._file_time_ns()
+        asking = asyncio.create_task(Status.read(self._repository))
+        try:
+            index = await Index.read(self._repository)
+            (facts, folders), conversions, status = await asyncio.gather(
+                asyncio.to_thread(self._look, index.blobs), Conversions.read(self._repository, index), asking
+            )
+        finally:
+            asking.cancel()
+            await asyncio.gather(asking, return_exceptions=True)
+        index_file = self._repository.git_folder / "index"
+        if index_file.exists() and index_file.stat().st_ctime_ns > began_ns:
+            doubted = set(facts)  # Git's answers may be of two moments.
+        else:
+            doubted = {*status.differing, *index.unwatched, *conversions.filtered}
+        doubted.update(path for path, size in conversions.sizes.items() if path in facts and facts[path][_SIZE] != size)
+        left_out = dict.fromkeys(status.ignored, "ignored") | self._checked_out(index.submodules) | self.latest.left_out
+        others = {*self._new_among(status.untracked, left_out), *self.latest.blobs.keys() - index.blobs.keys()}
+        more_facts, more_folders = self._look(others)
+        facts.update(more_facts)
+        self._borrowable = index.blobs
+        for path in self._tracked_though_left_out(index):
+            facts.pop(path, None)
+        snapshot = Snapshot(dict(index.blobs), {}, folders | more_folders, left_out)
+        await asyncio.to_thread(self._complete, snapshot, facts, doubted | others, began_ns)
+        self._store.pin(list(index.blobs.values()))
+        return snapshot, index
+
+    async def scan(self, index: Path | None = None) -> Snapshot:
+        """`index` says which ignored files are tracked all the same, if the repository's own does not."""
+        began_ns, known = self._file_time_ns(), self.latest
+        (facts, folders), listed = await asyncio.gather(asyncio.to_thread(self._look, known.blobs), self._list(index))
+        left_out = dict(known.left_out)
+        new = self._new_among(set(listed).difference(known.blobs), left_out)
+        new_facts, new_folders = self._look(new)
+        facts.update(new_facts)
+        # A file that changed in the instant of the last look may have changed again, with no new time to show for it.
+        before, instant = self._facts, self._looked_at_ns
+        doubted = {path for path, own in facts.items() if own != before.get(path) or own[_CHANGED] >= instant}
+        snapshot = Snapshot(dict(known.blobs), {}, folders | new_folders, left_out)
+        await asyncio.to_thread(self._complete, snapshot, facts, doubted, began_ns)
+        return snapshot
+
+    async def trust(self) -> None:
+        """For a folder that has just been written from `latest`."""
+        self._looked_at_ns = self._file_time_ns()
+        self._facts, _ = await asyncio.to_thread(self._look, self.latest.blobs)
+
+    async def _list(self, index: Path | None) -> list[str]:
+        listing = ("-c", "core.sparseCheckout=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        # An agent may have damaged the index, or deleted the repository. The known files can still be looked at.
+        for tried in (index, self._store.folder / "no-index"):
+            with suppress(GitError):
+                return names(await self._repository.git(*listing, files=self._folder, index=tried))
+        if self._repository.git_folder.is_dir() and self._folder.is_dir():
+            raise GitError(f"git cannot list the files in {self._folder}")
+        return []
+
+    def _new_among(self, listed: Iterable[str], left_out: dict[str, str]) -> list[str]:
+        """The files that are to be covered. Repositories among them are added to what is left out."""
+        new = []
+        for path in listed:
+            if is_inside(path.removesuffix("/"), left_out) or files.OWN_FOLDER in path.split("/"):
+                continue
+            place = self._folder / path
+            if not place.is_symlink() and os.path.lexists(place / ".git"):
+                left_out[path.removesuffix("/")] = "repository"
+            else:
+                new.append(path)
+        return new
+
+    def _tracked_though_left_out(self, index: Index) -> list[str]:
+        if not self.latest.left_out:
+            return []
+        return [path for path in index.blobs.keys() - self.latest.blobs.keys() if is_inside(path, self.latest.left_out)]
+
+    def _checked_out(self, submodules: Iterable[str]) -> dict[str, str]:
+        return {path: "repository" for path in submodules if (self._folder / path / ".git").exists()}
+
+    def _look(self, paths: Collection[str]) -> tuple[dict[str, Facts], dict[str, int]]:
+        """The facts of the paths that exist, and the permissions of the folders around them."""
+        prefix = f"{self._folder}/"
+        facts = {}
+        for path in paths:
+            try:
+                facts[path] = _facts_of(os.lstat(prefix + path))
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:
+                facts[path] = (USUAL_MODE, -1, 0, 0, 0)  # The attempt to read it will tell that it cannot be.
+        innermost = {path.rpartition("/")[0] for path in facts} - {""}
+        folders, links = {}, set()
+        for folder in innermost.union(*map(parents, innermost)):
+            with suppress(OSError):
+                mode = os.lstat(prefix + folder).st_mode
+                if stat.S_ISDIR(mode):
+                    folders[folder] = stat.S_IMODE(mode)
+                else:
+                    links.add(folder)
+        if links:  # What is found through one of these is another folder's.
+            facts = {path: own for path, own in facts.items() if not is_inside(path, links)}
+        return facts, folders
+
+    def _complete(self, snapshot: Snapshot, facts: dict[str, Facts], doubted: set[str], began_ns: int) -> None:
+        """Bring the snapshot's files up to date, and make it the latest."""
+        unusual = {path: own for path, own in facts.items() if own[_MODE] != USUAL_MODE or own[_CHANGED] >= began_ns}
+        for path, own in unusual.items():
+            if not (stat.S_ISREG(own[_MODE]) or stat.S_ISLNK(own[_MODE])):
+                del facts[path]
+                continue
+            if own[_MODE] != USUAL_MODE:
+                snapshot.modes[path] = mode_of(own[_MODE])
+            if own[_CHANGED] >= began_ns:
+                doubted.add(path)
+        for path in doubted & facts.keys():
+            if not self._read(snapshot, path, facts[path]):
+                snapshot.set(path, None)
+                del facts[path]
+        if len(snapshot.blobs) != len(facts):
+            for path in snapshot.blobs.keys() - facts.keys():
+                del snapshot.blobs[path]
+        self.latest, self._facts, self._looked_at_ns = snapshot, facts, began_ns
+
+    def _read(self, snapshot: Snapshot, path: str, facts: Facts) -> bool:
+        if facts[_SIZE] > self._size_limit and path not in self.latest.blobs:
+            snapshot.left_out[path] = "large"
+            return False
+        place = self._folder / path
+        try:
+            snapshot.blobs[path] = self._store.add_file(place, facts[_MODE], self._borrowable.get(path))
+        except OSError as error:
+            if error.filename != str(place):
+                raise
+            if not isinstance(error, FileNotFoundError):
+                snapshot.left_out[path] = "unreadable"
+            return False
+        return True
+
+    def _file_time_ns(self) -> int:
+        """Now, by the clock with which the file system stamps files."""
+        clock = self._store.folder / "clock"
+        clock.touch()
+        return clock.stat().st_ctime_ns

@@ -1,0 +1,124 @@
+"""Putting back the lines that the user had not committed, where a task has taken them back to the committed text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from junction.snapshots.merging import Collision
+from junction.snapshots.store import Store
+
+_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+_NEARLY_THE_SAME = 0.8
+_COMPARED_BYTES = 2000
+
+
+class Edit(NamedTuple):
+    """In place of the committed lines from `start` to before `end`, there are others."""
+
+    start: int
+    end: int
+    removed: tuple[bytes, ...]
+    added: tuple[bytes, ...]
+
+    def touches(self, other: "Edit") -> bool:
+        if self.removed:
+            return other.start < self.end and self.start < other.end
+        # Where lines were only added, an edit next to that place may hold them too, if it has lines to spare.
+        is_beside = self.start in (other.start, other.end) and len(other.added) > len(other.removed)
+        return is_beside or other.start < self.start < other.end
+
+
+class Versions(NamedTuple):
+    committed: bytes
+    users: bytes
+    given: bytes
+    """What the task was given: the user's version, with the run's earlier changes."""
+    result: bytes
+
+
+async def keep_users_edits(store: Store, versions: Versions, *, started_over: bool) -> bytes:
+    """The task's result, with each edit of the user's that it has dropped. One that it has worked on is its own.
+
+    `started_over` says that it worked from the committed text, and so cannot have meant to replace any of them.
+    Raises Collision if it has then changed the same lines.
+    """
+    users, given, tasks = [await _edits(store, versions.committed, other) for other in versions[1:]]
+    own = [edit for edit in tasks if edit not in users]
+    gone = [edit for edit in users if edit not in tasks and any(map(edit.touches, given)) and not _lives_on(edit, own)]
+    dropped = [edit for edit in gone if not any(map(edit.touches, tasks))]
+    if started_over:
+        for edit in set(gone).difference(dropped):
+            if not all(_can_stand_together(edit, other) for other in tasks if edit.touches(other)):
+                raise Collision
+        dropped = gone
+    if not dropped:
+        return versions.result
+    # At the same place, the user's lines go first.
+    return _apply(versions.committed, sorted([*dropped, *tasks], key=lambda edit: (edit.start, edit.end)))
+
+
+def builds_on(earlier: bytes, later: bytes) -> bool:
+    return _mostly_among(_LINE.findall(earlier), _LINE.findall(later))
+
+
+def _lives_on(edit: Edit, others: list[Edit]) -> bool:
+    """Whether the task has moved the edit, or made it part of its own."""
+    if edit.added:
+        return _mostly_among(edit.added, (line for other in others for line in other.added))
+    return _mostly_among(edit.removed, (line for other in others for line in other.removed))
+
+
+def _mostly_among(lines: Iterable[bytes], others: Iterable[bytes]) -> bool:
+    wanted = Counter(line.strip() for line in lines)
+    if len(wanted) > 1:
+        del wanted[b""]
+    found = wanted & Counter(line.strip() for line in others)
+    return 2 * found.total() > wanted.total()
+
+
+def _can_stand_together(users: Edit, tasks: Edit) -> bool:
+    """Both have only added lines there, and not two versions of the same."""
+    if users.removed or tasks.start < users.start < tasks.end:
+        return False
+    one, other = (b"".join(edit.added)[:_COMPARED_BYTES] for edit in (users, tasks))
+    return SequenceMatcher(None, one, other, autojunk=False).ratio() < _NEARLY_THE_SAME
+
+
+async def _edits(store: Store, committed: bytes, other: bytes) -> list[Edit]:
+    plain = ("-U0", "--inter-hunk-context=0", "--histogram", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
+    diff = await store.git("diff", *plain, store.add_bytes(committed), store.add_bytes(other))
+    old, new = _LINE.findall(committed), _LINE.findall(other)
+    edits: list[Edit] = []
+    for old_start, old_count, new_start, new_count in _HEADER.findall(diff):
+        removed, added = _span(old_start, old_count), _span(new_start, new_count)
+        edits += _line_by_line(Edit(removed.start, removed.stop, tuple(old[removed]), tuple(new[added])))
+    return edits
+
+
+def _span(start: bytes, count: bytes) -> slice:
+    """A diff counts lines from 1, and names an empty range by the line before it."""
+    length = int(count or 1)
+    first = int(start) - 1 if length else int(start)
+    return slice(first, first + length)
+
+
+def _line_by_line(edit: Edit) -> Iterator[Edit]:
+    if len(edit.removed) != len(edit.added):
+        yield edit
+        return
+    for number, (removed, added) in enumerate(zip(edit.removed, edit.added, strict=True), edit.start):
+        yield Edit(number, number + 1, (removed,), (added,))
+
+
+def _apply(committed: bytes, edits: list[Edit]) -> bytes:
+    old, lines, position = _LINE.findall(committed), [], 0
+    for edit in edits:
+        lines += [*old[position : edit.start], *edit.added]
+        position = edit.end
+    lines += old[position:]
+    # What was one side's last line may now be followed by the other's.
+    ended = [line if line.endswith(b"\n") else line + b"\n" for line in lines[:-1]]
+    return b"".join(ended + lines[-1:])

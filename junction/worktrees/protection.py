@@ -1,0 +1,154 @@
+"""Keeping a task from taking back what the user had not committed, which is all that `git checkout main` does to it."""
+
+import os
+import stat
+from collections.abc import Collection, Container, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from junction import scratch
+from junction.git import GitError, as_input, names
+from junction.git.repository import Repository
+from junction.snapshots.log import UsersVersion
+from junction.snapshots.merging import Collision, is_binary, line_end, with_line_end
+from junction.snapshots.snapshot import Change, File
+from junction.snapshots.store import Store
+from junction.worktrees.edits import Versions, builds_on, keep_users_edits
+
+_EXECUTE_BITS = 0o111
+_UMASK = os.umask(0o077)
+os.umask(_UMASK)
+
+
+@dataclass(frozen=True)
+class Committed:
+    file: File
+    """As git would check it out."""
+    blob: str
+    """As the commit has it, before any filter."""
+
+    def has_the_bytes_of(self, other: File) -> bool:
+        return other.blob in (self.file.blob, self.blob)
+
+
+async def read_committed(
+    repository: Repository, store: Store, versions: Mapping[str, UsersVersion]
+) -> dict[str, Committed]:
+    """Those of the files that their commit has."""
+    committed: dict[str, Committed] = {}
+    for head in {version.head for version in versions.values() if version.head}:
+        paths = {path for path, version in versions.items() if version.head == head}
+        # If the commit has gone since, all these files count as never committed.
+        listing = names(await repository.git("ls-tree", "-r", "-z", head, fine=[128]))
+        entries = [entry for entry in listing if entry.partition("\t")[2] in paths and " blob " in entry[:12]]
+        committed |= await _check_out(repository, store, entries)
+    return committed
+
+
+@dataclass(frozen=True)
+class Protection:
+    """Of one file that a task has changed."""
+
+    store: Store
+    users: File | None
+    committed: Committed | None
+    started_over: bool
+    """The task worked from the committed text, and not from what it was given."""
+    moved: Container[str]
+    """The blobs of the files that the task has made."""
+
+    async def apply(self, change: Change) -> File | None:
+        """What may land in place of the task's result. Raises Collision."""
+        given, result = change
+        if given is None:
+            is_brought_back = result and self.committed and self.committed.has_the_bytes_of(result)
+            return None if is_brought_back and self.users is None else result
+        if result is None:
+            return given if await self._would_lose_work(given) else None
+        if given.is_link or result.is_link:
+            return given if self._is_taken_back(result) else result
+        return File(self._mode(given, result), await self._blob(given, result))
+
+    def _is_taken_back(self, result: File) -> bool:
+        if self.users is None or self.committed is None:
+            return False
+        return self.committed.has_the_bytes_of(result) and self.users.blob != result.blob
+
+    async def _would_lose_work(self, given: File) -> bool:
+        if self.users is None:
+            return False
+        if self.committed is None:
+            return True
+        if self.committed.has_the_bytes_of(self.users) or given.blob in self.moved:
+            return False
+        users, committed = await self.store.read(self.users.blob), await self.store.read(self.committed.file.blob)
+        return with_line_end(users, b"\n") != with_line_end(committed, b"\n")
+
+    def _mode(self, given: File, result: File) -> int:
+        """Git and most editors write a file anew, with the default permissions. That is no change of the task's."""
+        if stat.S_IMODE(result.mode) not in (0o666 & ~_UMASK, 0o777 & ~_UMASK):
+            return result.mode
+        committed, users = self.committed, self.users
+        is_taken_back = (
+            committed and users and committed.file.is_executable == result.is_executable != users.is_executable
+        )
+        if is_taken_back or result.is_executable == given.is_executable:
+            return given.mode
+        if result.is_executable:
+            return given.mode | (given.mode & 0o444) >> 2
+        return given.mode & ~_EXECUTE_BITS
+
+    async def _blob(self, given: File, result: File) -> str:
+        if self.users is None or self.users.is_link or given.blob == result.blob:
+            return result.blob
+        if self.committed is None:
+            if self.started_over and not builds_on(*[await self.store.read(file.blob) for file in (given, result)]):
+                raise Collision
+            return result.blob
+        if self.users.blob == self.committed.file.blob:
+            return result.blob
+        blobs = (self.committed.file.blob, self.users.blob, given.blob, result.blob)
+        versions = Versions(*[await self.store.read(blob) for blob in blobs])
+        if not any(map(is_binary, versions)):
+            versions = _with_users_line_ends(versions)
+            return self.store.add_bytes(await keep_users_edits(self.store, versions, started_over=self.started_over))
+        if self._is_taken_back(result):
+            return given.blob
+        if self.started_over:
+            raise Collision
+        return result.blob
+
+
+def _with_users_line_ends(versions: Versions) -> Versions:
+    """Git gives a file that it writes anew the line ends of its settings, whichever the file had."""
+    users, checked_out = line_end(versions.users), line_end(versions.committed)
+    if users is None or users == checked_out or line_end(versions.given) != users:
+        return versions
+    # The first line tells, since a program may have appended others with line ends of its own.
+    first_line = versions.result[: versions.result.find(b"\n") + 1]
+    result = with_line_end(versions.result, users) if line_end(first_line) == checked_out else versions.result
+    return versions._replace(committed=with_line_end(versions.committed, users), result=result)
+
+
+async def _check_out(repository: Repository, store: Store, entries: Collection[str]) -> dict[str, Committed]:
+    if not entries:
+        return {}
+    committed = {}
+    with scratch.folder(store.folder) as folder:
+        index = folder / "index"
+        await repository.git("update-index", "-z", "--index-info", index=index, stdin=as_input(entries))
+        with suppress(GitError):  # A filter that fails leaves the bytes of the commit to go by.
+            await repository.git("checkout-index", "--all", f"--prefix={folder}/files/", index=index)
+        for entry in entries:
+            facts, _, path = entry.partition("\t")
+            mode, _, blob = facts.split()
+            committed[path] = Committed(File(int(mode, 8), _add(store, folder / "files" / path, blob)), blob)
+    return committed
+
+
+def _add(store: Store, path: Path, unfiltered: str) -> str:
+    try:
+        return store.add_file(path, path.lstat().st_mode, unfiltered)
+    except FileNotFoundError:
+        return unfiltered

@@ -1,0 +1,220 @@
+"""A task's own copy of the workspace. Its work is the difference in the files themselves, whatever git there says."""
+
+import asyncio
+import json
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from junction import files
+from junction.errors import JunctionError
+from junction.git import GitError, git, line, names
+from junction.snapshots import landing
+from junction.snapshots.index import Index
+from junction.snapshots.landing import Collisions, Plan
+from junction.snapshots.log import SnapshotLog, UsersVersion
+from junction.snapshots.merging import Collision
+from junction.snapshots.scanner import Scanner
+from junction.snapshots.snapshot import Change, Changes, Snapshot
+from junction.worktrees import leftovers, linked, own_repository
+from junction.worktrees.protection import Committed, Protection, read_committed
+
+
+class CannotLand(JunctionError):
+    pass
+
+
+@dataclass(frozen=True)
+class Landed:
+    paths: list[str]
+    left_alone: list[str]
+    """Files of the user's to which not all of the task's change was made."""
+
+
+class Worktree:
+    def __init__(self, path: Path, records: Path, log: SnapshotLog, commit: str) -> None:
+        """`records` is a folder out of the agent's way. `commit` is the first in the tree's own repository."""
+        self.path, self.commit = path, commit
+        self._records, self._log, self._users, self._store = records, log, log.repository, log.store
+        self._start = Snapshot()
+        self._submodules: dict[str, str] = {}
+        self._scanner = Scanner(self._users, self._store, folder=path)
+
+    @classmethod
+    async def create(cls, path: Path, records: Path, log: SnapshotLog) -> "Worktree":
+        users, store = log.repository, log.store
+        async with landing.alone(users):
+            snapshot, index = await Scanner(users, store).scan_with_git()
+            head = await users.head()
+        # What the user's folder ignores is not here, so a file of such a name is new.
+        snapshot.left_out = dict.fromkeys([*snapshot.left_out_as("repository"), *index.submodules], "repository")
+        files.remove_folder(records)
+        await own_repository.set_up(files.make_folder(path), users, store, files.make_folder(records))
+        await store.check_out(snapshot.files(), path, path / ".git/index")
+        for folder, permissions in snapshot.folders.items():
+            with suppress(FileNotFoundError):
+                (path / folder).chmod(permissions | stat.S_IRWXU)
+        for inner in snapshot.left_out:
+            (path / inner).mkdir(parents=True, exist_ok=True)
+        tree = cls(path, records, log, await own_repository.commit_snapshot(path, snapshot, index, head, store))
+        tree._save_start(snapshot, index.submodules)
+        await tree._scanner.trust()
+        return tree
+
+    @classmethod
+    async def reopen(cls, path: Path, records: Path, log: SnapshotLog, commit: str) -> "Worktree":
+        tree = cls(path, records, log, commit)
+        if (records / "start.json").exists():
+            stored = json.loads((records / "start.json").read_bytes())
+            tree._begin_with(Snapshot.decode(stored["snapshot"].encode()), stored["submodules"])
+        else:
+            submodules = (await Index.read(log.repository)).submodules
+            snapshot = await linked.files_at_the_start(commit, log.repository, log.store)
+            snapshot.left_out = dict.fromkeys(submodules, "repository")
+            files.make_folder(records)
+            linked.unlink(path, log.repository.root)
+            tree._save_start(snapshot, submodules)
+        own_repository.borrow_objects(path, log.repository, log.store)
+        return tree
+
+    @property
+    def variables(self) -> dict[str, str | None]:
+        return own_repository.variables(self.path, self._records)
+
+    @property
+    def root(self) -> Path:
+        """Of the user's repository."""
+        return self._users.root
+
+    async def mend_repository(self) -> None:
+        """If an agent has deleted it. The next agent and `verify` expect one."""
+        if self.path.is_dir() and not (self.path / ".git/HEAD").exists() and not (self.path / ".git").is_file():
+            await own_repository.set_up(self.path, self._users, self._store, self._records)
+            await own_repository.start_from(self.path, self.commit)
+
+    async def land(self, users_version: Callable[[str], UsersVersion | None]) -> Landed:
+        """Bring the work in as uncommitted changes, or complete that. Raises Collisions or CannotLand."""
+        saved, remarks = plan_of(self._records), self._records / "left-alone.json"
+        if saved.exists():
+            plan = Plan.load(saved)
+        else:
+            now = await self._look()
+            changes, index = await self._changes(now)
+            allowed = await self._protect(changes, index, users_version)
+            # In a sparse checkout, a file that the task has only checked out is no business of the user's.
+            skipped = (await Index.read(self._users)).skipped if allowed != changes else frozenset()
+            left_alone = [path for path in changes if allowed[path] != changes[path] and path not in skipped]
+            files.replace(remarks, json.dumps(left_alone), sync=False)
+            due = {path: change for path, change in allowed.items() if change.before != change.after}
+            plan = Plan(due, landing.folders_around(self.path, due))
+        try:
+            async with landing.alone(self._users):
+                await landing.land(self._users, self._store, plan, saved)
+        except Collisions:
+            saved.unlink(missing_ok=True)
+            raise
+        return Landed(list(plan.changes), json.loads(remarks.read_bytes()))
+
+    async def keep_leftovers(self, destination: Path) -> None:
+        """After a landing: move what did not land, and is not disposable, to this folder."""
+        if not self.path.is_dir():
+            return
+        now = self._scanner.latest if self._scanner.latest is not self._start else await self._look()
+        leftovers.move_files(self.path, await asyncio.to_thread(leftovers.ignored_files, self.path, now), destination)
+        if patch := await leftovers.commits_left_behind(self.path, self.commit, now):
+            (files.make_folder(destination) / leftovers.PATCH_NAME).write_bytes(patch)
+
+    async def holds_work(self) -> bool:
+        if not self.path.is_dir():
+            return False
+        with suppress(JunctionError, OSError):
+            now = await self._look()
+            changes, _ = await self._changes(now)
+            ignored = await asyncio.to_thread(leftovers.ignored_files, self.path, now)
+            return bool(changes or ignored or await leftovers.commits_left_behind(self.path, self.commit, now))
+        return True
+
+    def _save_start(self, snapshot: Snapshot, submodules: dict[str, str]) -> None:
+        stored = {"snapshot": snapshot.encode(), "submodules": submodules}
+        files.replace(self._records / "start.json", json.dumps(stored), sync=False)
+        self._begin_with(snapshot, submodules)
+
+    def _begin_with(self, snapshot: Snapshot, submodules: dict[str, str]) -> None:
+        self._start, self._submodules = snapshot, submodules
+        self._scanner = Scanner(self._users, self._store, snapshot, folder=self.path)
+
+    async def _look(self) -> Snapshot:
+        if self.path.is_symlink() or not self.path.is_dir():
+            raise CannotLand(f"its worktree {self.path} has been deleted")
+        return await self._scanner.scan(self.path / ".git/index")
+
+    async def _changes(self, now: Snapshot) -> tuple[Changes, Index | None]:
+        """And the tree's index, if git can read it."""
+        if unreadable := now.left_out_as("unreadable"):
+            raise CannotLand(f"the work in {unreadable[0]} cannot be merged, because it cannot be read")
+        for path in now.left_out_as("repository"):
+            if await self._has_work_in_repository(path):
+                raise CannotLand(f"the work in {path} cannot be merged, because that is a repository of its own")
+        changes = self._start.changes_to(now)
+        with suppress(GitError):
+            index = await Index.read(self._users, self.path, self.path / ".git/index")
+            # A file that a sparse checkout has put away is not deleted.
+            return {
+                path: change for path, change in changes.items() if change.after or path not in index.skipped
+            }, index
+        return changes, None
+
+    async def _has_work_in_repository(self, path: str) -> bool:
+        """Git records only the commit of a repository inside another, so there is nothing that could land."""
+        inner = self.path / path
+        if not (inner / ".git").exists():
+            return inner.is_dir() and any(inner.iterdir())
+        with suppress(GitError):
+            is_clean = not await git(inner, "status", "--porcelain")
+            return not is_clean or await line(inner, "rev-parse", "HEAD") != self._submodules.get(path)
+        return True
+
+    async def _protect(
+        self, changes: Changes, index: Index | None, users_version: Callable[[str], UsersVersion | None]
+    ) -> Changes:
+        head = self._log.about["head"]
+        versions = {path: users_version(path) or UsersVersion(change.before, head) for path, change in changes.items()}
+        committed = await read_committed(self._users, self._store, versions)
+        started_over = await self._started_over(changes, committed, index)
+        moved = {change.after.blob for change in changes.values() if change.after and not change.before}
+        allowed, collisions = {}, []
+        for path, change in changes.items():
+            protection = Protection(self._store, versions[path].file, committed.get(path), path in started_over, moved)
+            try:
+                allowed[path] = Change(change.before, await protection.apply(change))
+            except Collision:
+                collisions.append(path)
+        if collisions:
+            raise Collisions(collisions)
+        return allowed
+
+    async def _started_over(self, changes: Changes, committed: dict[str, Committed], index: Index | None) -> set[str]:
+        """The files that git shows the task to have taken from a commit of the user's, by a checkout or a reset."""
+        with suppress(GitError):  # A repository that the agent has deleted or made anew shows nothing.
+            if changes and index:
+                if await own_repository.ask(self.path, "rev-list", "-1", self.commit, "--not", "HEAD"):
+                    return set(changes)
+                staged = await own_repository.ask(self.path, "diff-index", "--cached", "--name-only", "-z", self.commit)
+                return {
+                    path for path in committed.keys() & names(staged) if index.blobs.get(path) == committed[path].blob
+                }
+        return set()
+
+
+def plan_of(records: Path) -> Path:
+    """Once this exists, the work can land without its worktree."""
+    return records / "landing.json"
+
+
+def remove(path: Path, records: Path, workspace: Path) -> None:
+    if (path / ".git").is_file() and not records.exists():
+        linked.unlink(path, workspace)
+    files.remove_folder(path)
+    files.remove_folder(records)
