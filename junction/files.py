@@ -105,7 +105,7 @@ def write_if_different(path: Path, content: bytes) -> None:
     draft.replace(path)
 
 
-def replace(path: Path, text: str, *, private: bool = True, sync: bool = True) -> None:
+def replace(path: Path, content: str | bytes, *, private: bool = True, sync: bool = True) -> None:
     """Write a file so that a kill or a full disk leaves the old content whole.
 
     The caller must be the only writer: the draft has a fixed name, so that killed writers leave no pile of them.
@@ -116,7 +116,7 @@ def replace(path: Path, text: str, *, private: bool = True, sync: bool = True) -
     try:
         mode = 0o600 if private or path.exists() else 0o666
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(text.encode())
+            file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             if sync:
                 os.fsync(file.fileno())

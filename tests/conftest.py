@@ -16,7 +16,8 @@ settings.load_profile("quick")
 
 # The tests' PATH holds these and nothing else, so that they can never find an agent CLI of this machine's.
 PLAIN_PROGRAMS = (
-    "sh bash cat echo env false git head mkdir node printf rm seq setsid sleep test touch tr true yes pwd grep"
+    "sh bash cat echo env false git head mkdir node printf rm seq setsid sleep test touch tr true yes pwd grep "
+    "basename chmod cp cut dirname ln ls mv sed tail uname wc"
 )
 INSIDE = "JUNCTION_TESTS_OFFLINE"
 

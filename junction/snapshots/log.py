@@ -52,14 +52,14 @@ class SnapshotLog:
 
     def save(self, snapshot: Snapshot) -> None:
         """As the state after the entries so far."""
-        name = f"snapshot-{len(self.entries):06}.json"
+        name = f"snapshot-{len(self.entries):06}"
         files.replace(self.folder / name, snapshot.encode(), sync=False)
-        for earlier in self.folder.glob("snapshot-*.json"):
+        for earlier in self.folder.glob("snapshot-*"):
             if earlier.name != name:
                 earlier.unlink()
 
     def latest(self) -> Snapshot:
-        saved = max(self.folder.glob("snapshot-*.json"))
+        saved = max(self.folder.glob("snapshot-*"))
         snapshot = Snapshot.decode(saved.read_bytes())
         for entry in self.entries[int(saved.stem.removeprefix("snapshot-")) :]:
             for path, change in entry.changes.items():
@@ -95,7 +95,7 @@ class SnapshotLog:
         """After `seal`: give back the room of all that `diff` and `undo` do not need."""
         self.store.prune()
         if not may_resume:
-            for saved in self.folder.glob("snapshot-*.json"):
+            for saved in self.folder.glob("snapshot-*"):
                 saved.unlink()
 
     def _describe(self, about: dict[str, Any]) -> None:

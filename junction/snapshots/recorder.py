@@ -1,5 +1,6 @@
 """Keeping one repository's log: what changes between two snapshots is the run's or the user's."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -23,8 +24,8 @@ class Recorder:
         self._scanner = Scanner(log.repository, log.store, self.latest, size_limit=LARGEST_FILE_BYTES)
 
     async def begin(self, place: str) -> None:
-        self.latest = await self._first_look()
-        self.log.begin(place, self.latest, await self.log.repository.head())
+        self.latest, head = await asyncio.gather(self._first_look(), self.log.repository.head())
+        self.log.begin(place, self.latest, head)
 
     async def resume(self) -> None:
         await self._note(await self._first_look(), lambda path: ())

@@ -4,8 +4,9 @@ import asyncio
 import os
 import stat
 import sys
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
@@ -20,6 +21,8 @@ Facts = tuple[int, int, int, int, int]
 """What the system says of a file. Whoever changes the file changes these. A named tuple would be too slow."""
 _facts_of = attrgetter("st_mode", "st_size", "st_ctime_ns", "st_mtime_ns", "st_ino")
 _MODE, _SIZE, _CHANGED = range(3)
+_UNREADABLE = (USUAL_MODE, -1, 0, 0, 0)
+"""The attempt to read such a file will tell what is wrong."""
 
 
 class Scanner:
@@ -62,7 +65,7 @@ class Scanner:
             doubted = set(facts)  # Git's answers may be of two moments.
         else:
             doubted = {*status.differing, *index.unwatched, *conversions.filtered}
-        doubted.update(path for path, size in conversions.sizes.items() if path in facts and facts[path][_SIZE] != size)
+        doubted.update(_of_another_size(facts, conversions.sizes))
         left_out = dict.fromkeys(status.ignored, "ignored") | self._checked_out(index.submodules) | self.latest.left_out
         others = {*self._new_among(status.untracked, left_out), *self.latest.blobs.keys() - index.blobs.keys()}
         more_facts, more_folders = self._look(others)
@@ -72,7 +75,7 @@ class Scanner:
             facts.pop(path, None)
         snapshot = Snapshot(dict(index.blobs), {}, folders | more_folders, left_out)
         await asyncio.to_thread(self._complete, snapshot, facts, doubted | others, began_ns)
-        self._store.pin(list(index.blobs.values()))
+        self._store.pin(index.blobs.values())
         return snapshot, index
 
     async def scan(self, index: Path | None = None) -> Snapshot:
@@ -129,14 +132,7 @@ class Scanner:
     def _look(self, paths: Collection[str]) -> tuple[dict[str, Facts], dict[str, int]]:
         """The facts of the paths that exist, and the permissions of the folders around them."""
         prefix = f"{self._folder}/"
-        facts = {}
-        for path in paths:
-            try:
-                facts[path] = _facts_of(os.lstat(prefix + path))
-            except (FileNotFoundError, NotADirectoryError):
-                continue
-            except OSError:
-                facts[path] = (USUAL_MODE, -1, 0, 0, 0)  # The attempt to read it will tell that it cannot be.
+        facts = _facts_of_all(self._folder, paths)
         innermost = {path.rpartition("/")[0] for path in facts} - {""}
         folders, links = {}, set()
         for folder in innermost.union(*map(parents, innermost)):
@@ -190,3 +186,39 @@ class Scanner:
         clock = self._store.folder / "clock"
         clock.touch()
         return clock.stat().st_ctime_ns
+
+
+def _of_another_size(facts: dict[str, Facts], sizes: Mapping[str, int]) -> list[str]:
+    return [path for path, own in facts.items() if own[_SIZE] != sizes[path]] if sizes else []
+
+
+def _facts_of_all(folder: Path, paths: Collection[str]) -> dict[str, Facts]:
+    """Most of a snapshot's time goes into this, so no line of Python runs for a file that exists."""
+    found: list[Facts] = []
+    missing = []
+    with suppress(FileNotFoundError), _stats(folder, paths) as stats:
+        while len(found) < len(paths):
+            try:
+                found.extend(map(_facts_of, stats))
+            except OSError as error:
+                if isinstance(error, FileNotFoundError | NotADirectoryError):
+                    missing.append(len(found))
+                found.append(_UNREADABLE)
+    facts = dict(zip(paths, found, strict=False))
+    in_order = list(paths) if missing else []
+    for position in missing:
+        del facts[in_order[position]]
+    return facts
+
+
+@contextmanager
+def _stats(folder: Path, paths: Iterable[str]) -> Iterator[Iterator[os.stat_result]]:
+    """It goes on with the next path after one that has raised."""
+    if sys.platform == "win32":
+        yield map(os.lstat, map(f"{folder}/".__add__, paths))
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield map(partial(os.lstat, dir_fd=descriptor), paths)
+    finally:
+        os.close(descriptor)

@@ -1,6 +1,7 @@
 """What a folder held at one moment, and how two such moments differ. Paths start at the root, with `/`."""
 
 import json
+import os
 import stat
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -85,16 +86,15 @@ class Snapshot:
         around = {folder for path in paths for folder in parents(path)}
         return {folder: self.folders[folder] for folder in around if folder in self.folders}
 
-    def encode(self) -> str:
-        rest = {"modes": self.modes, "folders": self.folders, "left_out": self.left_out}
-        # Joined, since JSON takes several times as long over many short texts.
-        return json.dumps({"paths": "//".join(self.blobs), "blobs": " ".join(self.blobs.values()), **rest})
+    def encode(self) -> bytes:
+        """A line of JSON, a line of ids, and the paths. JSON for those two would take several times as long."""
+        rest = json.dumps({"modes": self.modes, "folders": self.folders, "left_out": self.left_out})
+        return os.fsencode("\n".join([rest, " ".join(self.blobs.values()), "\0".join(self.blobs)]))
 
     @classmethod
-    def decode(cls, text: bytes) -> "Snapshot":
-        stored = json.loads(text)
-        blobs = dict(zip(stored["paths"].split("//"), stored["blobs"].split(), strict=False))
-        return cls(blobs, stored["modes"], stored["folders"], stored["left_out"])
+    def decode(cls, content: bytes) -> "Snapshot":
+        rest, blobs, paths = os.fsdecode(content).split("\n", 2)
+        return cls(dict(zip(paths.split("\0"), blobs.split(), strict=False)), **json.loads(rest))
 
 
 def mode_of(st_mode: int) -> int:

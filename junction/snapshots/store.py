@@ -187,9 +187,10 @@ class Store:
         return self.objects / blob[:2] / blob[2:]
 
     def _pin_loose(self, lender: Path, blobs: Iterable[str]) -> None:
-        wanted = set(blobs)
         with suppress(OSError):
-            for folder in lender.glob("??"):
+            folders = list(lender.glob("??"))
+            wanted = set(blobs) if folders else set()
+            for folder in folders:
                 for path in folder.iterdir():
                     if self._stop_pinning.is_set():
                         return

@@ -66,9 +66,9 @@ class Worktree:
     @classmethod
     async def reopen(cls, path: Path, records: Path, log: SnapshotLog, commit: str) -> "Worktree":
         tree = cls(path, records, log, commit)
-        if (records / "start.json").exists():
-            stored = json.loads((records / "start.json").read_bytes())
-            tree._begin_with(Snapshot.decode(stored["snapshot"].encode()), stored["submodules"])
+        if (records / "start").exists():
+            submodules = json.loads((records / "submodules.json").read_bytes())
+            tree._begin_with(Snapshot.decode((records / "start").read_bytes()), submodules)
         else:
             submodules = (await Index.read(log.repository)).submodules
             snapshot = await linked.files_at_the_start(commit, log.repository, log.store)
@@ -137,8 +137,8 @@ class Worktree:
         return True
 
     def _save_start(self, snapshot: Snapshot, submodules: dict[str, str]) -> None:
-        stored = {"snapshot": snapshot.encode(), "submodules": submodules}
-        files.replace(self._records / "start.json", json.dumps(stored), sync=False)
+        files.replace(self._records / "submodules.json", json.dumps(submodules), sync=False)
+        files.replace(self._records / "start", snapshot.encode(), sync=False)
         self._begin_with(snapshot, submodules)
 
     def _begin_with(self, snapshot: Snapshot, submodules: dict[str, str]) -> None:

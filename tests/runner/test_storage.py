@@ -1,29 +1,19 @@
 """The runs that a workspace keeps, when the disk or a file lets them down."""
 
-import shutil
-import subprocess
-
 import pytest
 
-from tests.project import need
+from tests import small_disk as disks
 
 
 @pytest.fixture
 def small_disk(project):
-    """Runs junction on a file system of 16 MiB, in a mount namespace that lasts as long as the test."""
-    need(shutil.which("unshare") and shutil.which("nsenter"), "unshare and nsenter")
-    disk = project / "disk"
-    disk.mkdir()
-    script = 'mount -t tmpfs -o size=16m none "$0" && echo mounted && read line'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, disk]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        need(holder.stdout.readline(), "the right to make a mount namespace")
-        inside = [shutil.which("nsenter"), "--target", str(holder.pid), "--user", "--mount", "--preserve-credentials"]
+    """Runs junction on a file system of 16 MiB."""
+    with disks.small_disk(project / "disk", 16) as disk:
 
         def junction(*arguments):
-            return project.junction(*arguments, "-C", disk, "--json", inside=inside)
+            return project.junction(*arguments, "-C", disk.folder, "--json", inside=disk.inside)
 
-        junction.make_room = lambda: subprocess.run([*inside, "rm", disk / "filler"], check=True)
+        junction.make_room = disk.make_room
         yield junction
 
 

@@ -4,17 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.files.common import LINES, shell_agent, what_git_keeps
+
 TASK = {"id": "work", "prompt": "x", "worktree": True}
-LINES = "".join(f"line {number}\n" for number in range(20))
-
-
-def shell_agent(script):
-    return [{"name": "a", "run": script}]
-
-
-def what_git_keeps(project):
-    commands = ("ls-files --stage", "for-each-ref", "stash list", "rev-parse HEAD", "worktree list")
-    return [project.git(*command.split()) for command in commands]
 
 
 def test_work_is_merged_and_the_users_own_is_left_as_it_was(project):
