@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -53,6 +54,17 @@ def is_alive(pid):
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def kill(runner, *, everything):
+    """With SIGKILL: the runner alone, or its guardian and all else that it has started too."""
+    with suppress(psutil.Error):
+        psutil.Process(runner.pid).suspend()
+        for victim in psutil.Process(runner.pid).children(recursive=True) if everything else ():
+            with suppress(psutil.Error):
+                victim.kill()
+    runner.kill()
+    runner.wait()
 
 
 class Outcome:

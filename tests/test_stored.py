@@ -1,7 +1,9 @@
 """What earlier releases stored. `stored/N` was written by the release that brought format N, and never changes."""
 
 import json
+import os
 import shutil
+import tarfile
 
 import pytest
 
@@ -60,3 +62,18 @@ def test_a_stored_state_is_kept_whole(project, config):
 
     del before["agents"]["standby"]  # The one that was probed.
     assert holds(project.state, before)
+
+
+def test_a_run_that_0_2_0_parked_in_a_linked_worktree_goes_on(project):
+    """The archive is a whole repository, which was at another path then."""
+    with tarfile.open(STORED / "parked-in-a-worktree.tar.gz") as archive:
+        archive.extractall(project.folder, filter="fully_trusted")
+    for path in project.folder.rglob("*"):
+        os.lchown(path, os.getuid(), os.getgid())
+
+    run = project.junction("resume", "--json")
+
+    assert run.output.split("\n") == [" M a.txt", "?? half.txt"]
+    assert (project / "a.txt").read_text().split() == ["one", *map(str, range(2, 21)), "uncommitted"]
+    assert [(project / name).read_text() for name in ("half.txt", "notes.md")] == ["half\nrest\n", "untracked\n"]
+    assert len(project.git("worktree", "list").splitlines()) == 1

@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 from junction import files
 
 _EXCLUSION = f"{files.OWN_FOLDER}/".encode()
+_UNUSABLE_CONFIG = b"[core]\nrepositoryFormatVersion = 1\n[extensions]\nthis-worktree-has-lost-its-repository = true\n"
 _SUBFOLDERS = "folders"
 
 
@@ -46,10 +47,10 @@ def workspaces_near(folder: Path) -> list[Path]:
 
 
 def shield_worktrees(workspace: Path) -> None:
-    """Worktrees cannot be inside the git folder, for the same reason. So their place is made to look like a repository.
+    """Agents must write in worktrees, so these are outside the git folder, in one that looks like a repository.
 
-    `git clean` leaves such a folder alone. And since this one is bare, a git command in a worktree whose own repository
-    is gone stops here with an error, where it would otherwise go on to the user's.
+    `git clean` leaves such a folder alone. And since git cannot open this one, a command in a worktree whose own
+    repository is gone stops here. It would otherwise go on to the user's.
     """
     root = files.repository_root(workspace)
     git_folder = root and files.git_folder(root)
@@ -59,7 +60,7 @@ def shield_worktrees(workspace: Path) -> None:
     shield = files.make_folder(workspace / files.OWN_FOLDER / "runs") / ".git"
     for name in ("objects", "refs"):
         (shield / name).mkdir(parents=True, exist_ok=True)
-    files.write_if_different(shield / "config", b"[core]\nbare = true\n")
+    files.write_if_different(shield / "config", _UNUSABLE_CONFIG)
     files.write_if_different(shield / "HEAD", b"ref: refs/heads/none\n")
 
 

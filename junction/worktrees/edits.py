@@ -11,6 +11,7 @@ from junction.snapshots.store import Store
 
 _HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+_SIMILAR = 0.6
 _NEARLY_THE_SAME = 0.8
 _COMPARED_BYTES = 2000
 
@@ -26,9 +27,12 @@ class Edit(NamedTuple):
     def touches(self, other: "Edit") -> bool:
         if self.removed:
             return other.start < self.end and self.start < other.end
-        # Where lines were only added, an edit next to that place may hold them too, if it has lines to spare.
-        is_beside = self.start in (other.start, other.end) and len(other.added) > len(other.removed)
-        return is_beside or other.start < self.start < other.end
+        # Lines that were only added may have gone into a rewrite of those beside them.
+        return other.start <= self.start <= other.end and not other.is_a_retouch
+
+    @property
+    def is_a_retouch(self) -> bool:
+        return len(self.removed) == len(self.added) == 1 and _likeness(self.removed, self.added) >= _SIMILAR
 
 
 class Versions(NamedTuple):
@@ -83,8 +87,12 @@ def _can_stand_together(users: Edit, tasks: Edit) -> bool:
     """Both have only added lines there, and not two versions of the same."""
     if users.removed or tasks.start < users.start < tasks.end:
         return False
-    one, other = (b"".join(edit.added)[:_COMPARED_BYTES] for edit in (users, tasks))
-    return SequenceMatcher(None, one, other, autojunk=False).ratio() < _NEARLY_THE_SAME
+    return _likeness(users.added, tasks.added) < _NEARLY_THE_SAME
+
+
+def _likeness(lines: Iterable[bytes], others: Iterable[bytes]) -> float:
+    one, other = b"".join(lines)[:_COMPARED_BYTES], b"".join(others)[:_COMPARED_BYTES]
+    return SequenceMatcher(None, one, other, autojunk=False).ratio()
 
 
 async def _edits(store: Store, committed: bytes, other: bytes) -> list[Edit]:

@@ -5,10 +5,10 @@ import random
 import subprocess
 from contextlib import ExitStack, suppress
 
-import psutil
 import pytest
 
 from tests.files.common import contents, shell, what_git_keeps
+from tests.project import kill
 from tests.small_disk import small_disk
 
 QUICK_SEEDS = 12
@@ -94,16 +94,6 @@ def agents_script(chance, *, isolated):
     git_commands = GIT_COMMANDS + ["rm -rf .git", "git config --global user.name agent"] * isolated
     commands = [chance.choice([file_command(), chance.choice(git_commands)]) for _ in range(chance.randint(1, 7))]
     return "\n".join([*commands, "for n in bulk/*; do echo more >> $n; done; echo done"])
-
-
-def kill(runner, *, everything):
-    with suppress(psutil.Error):
-        victims = [psutil.Process(runner.pid)]
-        victims[0].suspend()
-        for victim in victims[0].children(recursive=True) if everything else ():
-            with suppress(psutil.Error):
-                victim.kill()
-    runner.kill()
 
 
 @pytest.mark.parametrize(
