@@ -168,7 +168,7 @@ class Project:
 
     def kept_bytes(self):
         """All that junction has stored."""
-        return b"".join(path.read_bytes() for path in (self / ".junction").rglob("*") if path.is_file())
+        return b"".join(path.read_bytes() for path in self.folder.glob("**/.junction/**/*") if path.is_file())
 
     def wait_for_file(self, name):
         return wait_until(lambda: (self / name).exists() and (self / name).read_text())

@@ -1,9 +1,11 @@
 """The real agent CLIs as a config's agents, pointed at a stand-in for their model API. For `offline` tests only."""
 
+import base64
 import json
 import os
 import re
 import socket
+from datetime import UTC, datetime
 
 from tests.project import ROOT
 
@@ -37,6 +39,21 @@ def codex(project, server, name="codex", **keys):
     )
     # A model that Codex does not know gets the hub's tools as plain tools, which a script can call.
     return {"name": name, "cli": "codex", "model": "mock-model", "env": {"OPENAI_API_KEY": "dummy"}, **keys}
+
+
+def subscribed_codex(project, server):
+    """With a made-up ChatGPT sign-in."""
+    entry = codex(project, server) | {"env": {}}
+    config = project.home / ".codex/config.toml"
+    provider = config.read_text().replace('env_key = "OPENAI_API_KEY"', "requires_openai_auth = true")
+    config.write_text(f'chatgpt_base_url = "{server.url}/backend-api"\n{provider}')
+    claims = {"email": "user@example.com", "https://api.openai.com/auth": {"chatgpt_plan_type": "plus"}}
+    identity = "e30." + base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=") + ".x"
+    tokens = {"id_token": identity, "access_token": "made-up", "refresh_token": "made-up", "account_id": "a"}
+    project.write(
+        "../home/.codex/auth.json", json.dumps({"tokens": tokens, "last_refresh": datetime.now(UTC).isoformat()})
+    )
+    return entry
 
 
 def gemini(project, server, name="gemini", **keys):

@@ -2,12 +2,13 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
 from tests.agents.test_real_clis import TASK, agent, each_cli
 from tests.mock_model import walk
-from tests.real_clis import read_file, write_file
+from tests.real_clis import read_file, subscribed_codex, write_file
 
 pytestmark = pytest.mark.offline
 READING = TASK | {"access": "read"}
@@ -124,3 +125,38 @@ def test_geminis_memory_file_can_import_another(project, model):
 
     assert project.run(TASK, agents=[agent("gemini", project, server)]).output == "OK"
     assert "an imported habit" in server.heard
+
+
+@pytest.mark.parametrize("access", ["read", "edit"])
+def test_under_read_codex_has_no_connectors(project, model, access):
+    server = model()
+
+    assert project.run(TASK | {"access": access}, agents=[subscribed_codex(project, server)]).output == "OK"
+    assert any(request["body"].get("method") == "initialize" for request in server.requests) == (access == "edit")
+
+
+@pytest.mark.parametrize(("prompt", "outcome"), [("Review @~/.netrc", "config"), ("@@ -1 +1 @@ a@example.com", "ok")])
+def test_a_claude_that_would_attach_files_gets_no_prompt_that_names_one(project, model, prompt, outcome):
+    entry = agent("claude", project, model())
+    real = shutil.which("claude", path=project.env["PATH"])
+    old = f'#!/bin/sh\ntest "$1" = --version && exec echo "2.1.298 (Claude Code)"\nexec "{real}" "$@"'
+    project.write("../home/old/claude", old).chmod(0o755)
+
+    run = project.run(
+        TASK | {"prompt": prompt}, agents=[entry], env={"PATH": f"{project.home}/old:{project.env['PATH']}"}
+    )
+
+    assert run.attempts("work") == [("claude", outcome)] and ("claude update" in run.err) == (outcome == "config")
+
+
+@each_cli
+def test_it_can_work_in_a_worktree(project, model, cli):
+    project.commit_all()
+
+    def write_in_the_worktree(request, results):
+        (tree,) = project.folder.glob(".junction/runs/*/worktrees/*")
+        return write_file(cli, tree / "made.txt", "made")
+
+    run = project.run(TASK | {"worktree": True}, agents=[agent(cli, project, model(steps=[write_in_the_worktree]))])
+
+    assert run.output == "OK" and (project / "made.txt").read_text() == "made"
