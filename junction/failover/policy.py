@@ -20,6 +20,8 @@ class Failure:
     kind: str
     reason: str
     retry_after: float | None = None
+    is_doubtful: bool = False
+    """The kind rests on words that the agent's work could have printed too, such as a bare status in a log."""
 
 
 @dataclass(frozen=True)
