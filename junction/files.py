@@ -32,10 +32,14 @@ def git_folder(root: Path) -> Path | None:
     folder = root / ".git"
     with suppress(OSError):
         if folder.is_file():
-            folder = root / os.fsdecode(folder.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
+            folder = named_git_folder(root)
         if (folder / "HEAD").is_file():
             return folder.resolve()
     return None
+
+
+def named_git_folder(root: Path) -> Path:
+    return root / os.fsdecode((root / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
 
 
 def is_own(path: Path) -> bool:

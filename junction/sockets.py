@@ -55,7 +55,7 @@ def _ask_linux(local: Address, remote: Address) -> _Socket | None:
     """One lookup in the kernel's table, however many connections there are. None on any other system."""
     if sys.platform != "linux":
         return None
-    here, there = _ip(local[0]), _ip(remote[0])
+    here, there = plain_address(local[0]), plain_address(remote[0])
     family = socket.AF_INET if here.version == 4 else socket.AF_INET6
     query = _QUERY.pack(family, socket.IPPROTO_TCP, _ALL_STATES)
     query += _ENDS.pack(local[1], remote[1], here.packed, there.packed) + _NO_INTERFACE_OR_COOKIE
@@ -83,7 +83,9 @@ def _search_own_processes(local: Address, remote: Address | None) -> int:
 
 
 def _is_at(bound: Address, wanted: Address) -> bool:
-    return bound[1] == wanted[1] and (_ip(bound[0]).is_unspecified or _ip(bound[0]) == _ip(wanted[0]))
+    return bound[1] == wanted[1] and (
+        plain_address(bound[0]).is_unspecified or plain_address(bound[0]) == plain_address(wanted[0])
+    )
 
 
 def _leads_to(peer: Address | tuple[()], wanted: Address | None, status: str) -> bool:
@@ -92,6 +94,6 @@ def _leads_to(peer: Address | tuple[()], wanted: Address | None, status: str) ->
     return len(peer) == 2 and _is_at(peer, wanted)
 
 
-def _ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+def plain_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
     address = ipaddress.ip_address(host)
     return getattr(address, "ipv4_mapped", None) or address

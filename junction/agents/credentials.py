@@ -35,9 +35,10 @@ class Credentials:
                     # Any agent or command might print this file, long before its owner is needed.
                     self.redactor.learn(_read(value, missing_ok=True))
 
-    def routed_to_others(self, agent: Agent) -> set[str]:
-        """The variables that hold another agent's secret, or the hub's."""
-        secrets = (value for value in agent.env.values() if isinstance(value, Secret))
+    def routed(self, *, but_to: Agent | None) -> set[str]:
+        """The variables that hold an agent's secret, or the hub's."""
+        own = but_to.env.values() if but_to else ()
+        secrets = (value for value in own if isinstance(value, Secret))
         return self._routed - {str(secret.reference) for secret in secrets if secret.source == "from_env"}
 
     async def environment(self, agent: Agent) -> dict[str, str]:

@@ -13,6 +13,12 @@ from junction.snapshots.recorder import LARGEST_FILE_BYTES
 from junction.snapshots.snapshot import Change
 from junction.text import count, listing, printable
 
+_LEFT_OUT = {
+    "large": "they are too large",
+    "unreadable": "they cannot be read",
+    "repository": "they are new repositories",
+}
+
 
 @click.command("diff")
 @run_argument
@@ -59,10 +65,14 @@ def undo_command(name: str | None, workspace: Path) -> None:
         say(f"The changes of run {stored.id} are back, in {files}. `junction undo {stored.id}` takes them out again.")
     else:
         say(f"Run {stored.id} is undone, in {files}. `junction undo {stored.id}` brings its changes back.")
-    large = f": {listing(undone.left_out)}" if undone.left_out else "."
-    say(
-        printable(f"Not covered are ignored files, and very large ones (over {LARGEST_FILE_BYTES // 2**20} MiB){large}")
-    )
+    say(f"Not covered are ignored files, and very large ones (over {LARGEST_FILE_BYTES // 2**20} MiB).")
+    staying = {_LEFT_OUT[reason]: paths for reason, paths in undone.left_out.items()} | {
+        "they may be ignored files that the run has moved": undone.spared,
+        "they changed after the run was killed": undone.guessed,
+    }
+    for reason, paths in staying.items():
+        if paths:
+            say(printable(f"Left as they are, since {reason}: {listing(paths)}"))
     if undone.has_head_moved:
         warn("HEAD has moved since the run began. An undo changes files only; `git reflog` shows where HEAD was.")
 

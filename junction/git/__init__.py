@@ -11,7 +11,6 @@ from pathlib import Path
 from junction import process
 from junction.errors import GitError as GitError
 from junction.files import repository_root
-from junction.process.streams import Sink
 
 REPOSITORY_VARIABLES = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
@@ -43,16 +42,15 @@ async def git(
     env: Mapping[str, str] | None = None,
     fine: Container[int] = (),
     stdin: bytes = b"",
-    sink: Sink | None = None,
 ) -> bytes:
-    """Its output, unless `sink` takes that. `fine` holds the further exit codes that are no error."""
+    """Its output. `fine` holds the further exit codes that are no error."""
     output, errors = bytearray(), process.Tail()
     # A repository's config can name a program to ask what has changed, which may be stale or an agent's.
     command = ["git", "-c", "core.fsmonitor=", *arguments]
     variables = {**_environment(), **(env or {})}
     try:
         code = await process.execute(
-            command, cwd=folder, env=variables, stdin=stdin, stdout=sink or output.extend, stderr=errors
+            command, cwd=folder, env=variables, stdin=stdin, stdout=output.extend, stderr=errors
         )
     except process.StartError as error:
         raise GitError(str(error)) from error

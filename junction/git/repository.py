@@ -1,6 +1,7 @@
 """One of the user's git repositories, which junction only reads."""
 
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class Repository:
         return await git(files or self.root, *arguments, env=env, stdin=stdin, fine=fine)
 
     async def head(self) -> str | None:
-        """None before the first commit."""
-        commit = await self.git("rev-parse", "--verify", "-q", "HEAD", fine=[1, 128])
-        return commit.decode().strip() or None
+        """None before the first commit, and once the repository has been deleted."""
+        with suppress(GitError):
+            return (await self.git("rev-parse", "--verify", "-q", "HEAD")).decode().strip()
+        return None

@@ -1,7 +1,5 @@
 """Making sure, before anything is sent, that a port on loopback is not another user's."""
 
-import ipaddress
-
 from junction import sockets
 from junction.hub.errors import ForeignPort
 from junction.sockets import Address
@@ -14,8 +12,7 @@ def check_port(client: Address, server: Address, *, has_given_token: bool) -> No
 
     A token that the user has given may go to root's port, as of a service or a container. Root can read it anyway.
     """
-    host = ipaddress.ip_address(server[0])
-    if not (getattr(host, "ipv4_mapped", None) or host).is_loopback:
+    if not sockets.plain_address(server[0]).is_loopback:
         return
     user = sockets.server_user(client[:2], server[:2])
     if user != sockets.this_user() and not (user == _ROOT and has_given_token):

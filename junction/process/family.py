@@ -10,6 +10,8 @@ from pathlib import Path
 
 from junction.process import marks
 
+ENDED_SUFFIX = ".ended"
+"""Of the file beside the heartbeat by which the guardian says that it has ended the family."""
 _LOWEST_DESCRIPTOR = 100
 """Above those that scripts use for their own redirections."""
 

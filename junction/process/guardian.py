@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from junction.process import marks
+from junction.process.family import ENDED_SUFFIX
 
 _HEARTBEAT_SECONDS = 0.05
 _FOLLOW_SECONDS = 0.1
@@ -62,6 +63,8 @@ class Guardian:
                     break
                 _kill(members)
         self._beat(0)
+        with suppress(OSError):
+            self._heartbeat.with_suffix(ENDED_SUFFIX).touch()
 
     def _freeze(self, by_descriptor: bool, give_up_at: float) -> set[psutil.Process]:
         """All are stopped before any dies. Or a script would go on to its next line when its child is killed."""

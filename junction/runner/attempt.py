@@ -115,8 +115,9 @@ class Attempt:
     async def _verify(self, folder: Path) -> None:
         scope = replace(self.job.scope.part(":verify"), cwd=folder)
         await self.site.mend()
-        # It runs code that the agent wrote.
-        withheld = dict.fromkeys(scope.run.staff.roster.credentials.routed_to_others(self.agent))
+        # It runs code that any of the run's agents may have written.
+        is_alone = scope.run.history.agents.keys() == {self.agent.name}
+        withheld = dict.fromkeys(scope.run.staff.roster.credentials.routed(but_to=self.agent if is_alone else None))
         finished = await run_command(self.job.task.verify, scope, {**withheld, **self.site.variables})
         if finished.code != 0:
             said = (

@@ -18,22 +18,25 @@ from junction.runner.request import Request, config_of
 from junction.runner.scope import Scope
 
 _MARKER = "config-changed"
-"""Holds the time. It is the workspace's, since one run's task can change the config of another that is parked."""
+"""Its time says when. It is the repository's, since one run's task can change the config of another that is parked."""
 
 
 @contextmanager
 def watching(scope: Scope) -> Iterator[None]:
-    """Around an attempt or a landing. A run without a config would find a new one when it is resumed."""
-    workspace, config = scope.run.workspace, scope.run.staff.roster.settings.config_path
-    before = _text(config or find_config(None, workspace))
+    """Around an attempt or a landing."""
+    workspace, own = scope.run.workspace, scope.run.staff.roster.settings.config_path
+
+    def texts() -> list[str | None]:
+        # The workspace's own is that of other runs, and a run without a config would find it when it is resumed.
+        return [_text(path) for path in dict.fromkeys([own, find_config(None, workspace)])]
+
+    before = texts()
     try:
         yield
     finally:
-        if _text(config or find_config(None, workspace)) != before:
+        if texts() != before:
             _mark(workspace)
-            scope.emit(
-                "warning", text="the config changed while this task was working. Read it before it is used again"
-            )
+            scope.emit("warning", text="the config changed while this task was working. Read it before you use it")
 
 
 def check_after_death(stored: StoredRun, died_at_ns: int) -> None:
@@ -76,15 +79,20 @@ def _is_exposed_to_a_live_task(stored: StoredRun, request: Request) -> bool:
 
 
 def _mark(workspace: Path) -> None:
-    marker = files.make_folder(places.home_for_new_runs(workspace)) / _MARKER
+    marker = files.make_folder(places.home_for_new_runs(_top(workspace))) / _MARKER
     # An empty file with a time needs no room on a disk that the agent may have filled.
     marker.touch()
     os.utime(marker, (time.time(), time.time()))
 
 
 def _was_marked_since(workspace: Path, moment: float) -> bool:
-    markers = (home / _MARKER for home in places.homes(workspace))
+    markers = (home / _MARKER for home in places.homes(_top(workspace)))
     return any(marker.exists() and marker.stat().st_mtime >= moment for marker in markers)
+
+
+def _top(workspace: Path) -> Path:
+    """All workspaces in a repository share its config."""
+    return files.repository_root(workspace) or workspace
 
 
 def _text(path: Path | None) -> str | None:

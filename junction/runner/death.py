@@ -8,11 +8,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from junction import files, process, scratch
 from junction.errors import JunctionError
 from junction.process import system
-from junction.process.family import Family
+from junction.process.family import ENDED_SUFFIX, Family
 from junction.runner import config_changes, reserve
 from junction.runner.archive import Archive, StoredRun
 
@@ -26,6 +27,7 @@ _COLLECTING_SECONDS = 2.5
 def guarded(stored: StoredRun, family: Family) -> Iterator[None]:
     """While a runner works. Its heartbeat stays behind until somebody has done all that its stop calls for."""
     about = {"family": family.mark, "pid": os.getpid(), "time": time.time()}
+    stored.heartbeat.with_suffix(ENDED_SUFFIX).unlink(missing_ok=True)
     files.replace(stored.heartbeat, json.dumps(about), sync=False)
     afterwards = [sys.executable, "-P", "-m", __spec__.name, str(stored.workspace), str(stored.folder)]
     with family.guarded(stored.heartbeat, afterwards):
@@ -37,21 +39,31 @@ def tidy(stored: StoredRun) -> None:
     if not stored.heartbeat.exists():
         return
     with files.locked(stored.heartbeat, _PATIENCE_SECONDS), suppress(FileNotFoundError):
-        about, died_at_ns = json.loads(stored.heartbeat.read_bytes()), stored.heartbeat.stat().st_mtime_ns
+        about = _about_the_runner(stored)
         # Also in a copy of the workspace, whose run must not end the processes of the original.
-        if system.still_running(about["pid"], about["time"]):
+        if about and system.still_running(about["pid"], about["time"]):
             return
-        if asyncio.run(process.end_family(about["family"])):
-            died_at_ns = time.time_ns()
+        had_orphans = bool(about) and asyncio.run(process.end_family(about["family"]))
+        died_at_ns = time.time_ns() if had_orphans else stored.heartbeat.stat().st_mtime_ns
+        # Otherwise an orphan may have gone on for a while after the last heartbeat.
+        was_seen = had_orphans or stored.heartbeat.with_suffix(ENDED_SUFFIX).exists()
         (stored.folder / reserve.FILE_NAME).unlink(missing_ok=True)
-        config_changes.check_after_death(stored, died_at_ns)
+        config_changes.check_after_death(stored, died_at_ns if was_seen else time.time_ns())
         if stored.snapshots.exists():
             from junction.runner.snapshots import record_death
 
-            asyncio.run(record_death(stored, died_at_ns))
+            asyncio.run(record_death(stored, died_at_ns, was_seen=was_seen))
         scratch.sweep()
-        process.wait_until_collected(about["family"], until=died_at_ns / 1e9 + _COLLECTING_SECONDS)
+        if about:
+            process.wait_until_collected(about["family"], until=died_at_ns / 1e9 + _COLLECTING_SECONDS)
         stored.heartbeat.unlink()
+
+
+def _about_the_runner(stored: StoredRun) -> dict[str, Any]:
+    """Empty if a power cut has emptied the file."""
+    with suppress(ValueError):
+        return dict(json.loads(stored.heartbeat.read_bytes()))
+    return {}
 
 
 def tidy_all(archive: Archive) -> None:

@@ -14,13 +14,14 @@ from junction.snapshots.landing import Collisions
 from junction.snapshots.recorder import Recorder
 from junction.text import listing
 from junction.worktrees import leftovers, worktree
-from junction.worktrees.worktree import Worktree
+from junction.worktrees.worktree import Landed, Worktree
 
 
 class IsolatedSite(Site):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._stored = job.scope.run.stored
+        assert job.scope.run.snapshots is not None
+        self._stored, self._snapshots = job.scope.run.stored, job.scope.run.snapshots
         self._tree: Worktree | None = None
 
     @property
@@ -67,9 +68,9 @@ class IsolatedSite(Site):
         if conflicts := await process.uninterrupted(self._land(self._tree)):
             self.baseline = None
             raise Conflict(
-                f"its changes conflict with others in the workspace, in {listing(conflicts)}. The folder now holds "
-                "those others, so make the change again, on top of its files as they are and on no other branch. "
-                f"The earlier work is in {self._tree.path}"
+                f"its changes conflict with the user's uncommitted work or with changes made meanwhile, in "
+                f"{listing(conflicts)}. The folder now holds those, so make the change again, on top of its files as "
+                f"they are and on no other branch. The earlier work is in {self._tree.path}"
             )
 
     async def tidy(self) -> None:
@@ -86,10 +87,8 @@ class IsolatedSite(Site):
         return None
 
     async def _recorder(self) -> Recorder:
-        snapshots = self._scope.run.snapshots
-        assert snapshots is not None
-        await snapshots.cover(self._scope.cwd)
-        return snapshots.recorder_for(self._scope.cwd)
+        await self._snapshots.cover(self._scope.cwd)
+        return self._snapshots.recorder_for(self._scope.cwd)
 
     async def _create(self) -> Worktree:
         log, cwd = (await self._recorder()).log, self._scope.cwd.resolve()
@@ -112,32 +111,31 @@ class IsolatedSite(Site):
         recorder, kept = await self._recorder(), self._stored.kept / tree.path.name
         try:
             with stopping_the_run("merge the work, which is kept"):
-                landed = await tree.land(recorder.users_version)
+                plan, landed = await tree.prepare(recorder.users_version)
+                self._snapshots.credit(self._scope.key, tree.root, landed.paths)
+                await tree.land(plan)
                 await tree.keep_leftovers(kept)
         except Collisions as collisions:
             self._scope.emit("merged", conflicts=collisions.paths)
             return collisions.paths
-        assert self._scope.run.snapshots is not None
-        self._scope.run.snapshots.credit(self._scope.key, tree.root, landed.paths)
-        self._tell_what_did_not_land(landed.left_alone, kept)
+        self._tell_what_did_not_land(landed, kept)
         self._scope.emit("merged", conflicts=[])
         return []
 
-    def _tell_what_did_not_land(self, left_alone: list[str], kept: Path) -> None:
-        ignored = leftovers.kept_files(kept)
-        remarks = []
-        if left_alone:
-            remarks.append(
-                f"it would have taken back what you had not committed, which is left alone in {listing(left_alone)}"
-            )
-        if ignored:
-            remarks.append(f"new files that git ignored are not merged, and are kept in {kept}: {listing(ignored)}")
-        if (kept / leftovers.PATCH_NAME).exists():
-            remarks.append(
-                f"it left work in a stash or on another branch, which is kept as {kept / leftovers.PATCH_NAME}"
-            )
-        for remark in remarks:
-            self._scope.emit("warning", text=remark, about_work=True)
+    def _tell_what_did_not_land(self, landed: Landed, kept: Path) -> None:
+        def remark(text: str) -> None:
+            self._scope.emit("warning", text=text, about_work=True)
+
+        if landed.left_alone:
+            where = listing(landed.left_alone)
+            remark(f"it would have taken back what you had not committed, which is left alone in {where}")
+        if landed.replaced:
+            where = listing(landed.replaced)
+            remark(f"it replaced lines that you had not committed, in {where}. `junction undo` brings them back")
+        if ignored := leftovers.kept_files(kept):
+            remark(f"new files that git ignored are not merged, and are kept in {kept}: {listing(ignored)}")
+        if (patch := kept / leftovers.PATCH_NAME).exists():
+            remark(f"it left work in a stash or on another branch, which is kept as {patch}")
 
     async def _remove(self, name: str) -> None:
         path, records = self._stored.worktrees / name, self._stored.worktree_records(name)

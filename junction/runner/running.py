@@ -121,10 +121,12 @@ class _Conductor:
             result = self._outcome()
             if result.status == "parked" and not on_its_own:
                 result = failed(result.error or "")
-            is_in_order = await self._take_last_snapshot(result)
-            await self._finish(result)
+            is_in_order = await self._take_last_snapshot()
+            is_in_order &= await self._finish(result)
         if is_in_order:
             stored.heartbeat.unlink(missing_ok=True)
+            if run.snapshots:
+                run.snapshots.shrink(may_resume=result.status not in ("succeeded", "cancelled"))
         return run.history
 
     async def _take_over(self) -> bool:
@@ -141,18 +143,19 @@ class _Conductor:
         result = await scheduler.run_recipe(run.recipe, self._request.inputs, Scope(run, run.workspace, {}, {}))
         return failed(reached) if result.status == "parked" and (reached := run.history.limit_reached) else result
 
-    async def _take_last_snapshot(self, result: Result) -> bool:
+    async def _take_last_snapshot(self) -> bool:
         """False if it has to be made up for, as after a kill."""
         try:
             if self._run.snapshots:
-                await self._run.snapshots.close(may_resume=result.status not in ("succeeded", "cancelled"))
+                await self._run.snapshots.close()
         except JunctionError as error:
             with suppress(JournalError):
                 self._warn(f"{error}; the next `resume`, `diff` or `undo` makes up for that")
             return False
         return True
 
-    async def _finish(self, result: Result) -> None:
+    async def _finish(self, result: Result) -> bool:
+        """False if the journal could not take it."""
         run = self._run
         position = await git.position(run.workspace) if result.status == "parked" else None
         # Listed first, so that a kill in between leaves `tick` a run that it checks and passes over.
@@ -162,6 +165,8 @@ class _Conductor:
             run.journal.emit(
                 "run_finished", status=result.status, output=result.output, error=result.error, position=position
             )
+            return True
+        return False
 
     def _outcome(self) -> Result:
         cause: Result | BaseException | None = self._stopped_by

@@ -11,6 +11,7 @@ from pathlib import Path
 from junction import files, process
 from junction.git import GitError
 from junction.git.repository import Repository
+from junction.runner import keys
 from junction.runner.archive import StoredRun, digest
 from junction.runner.results import stopping_the_run
 from junction.snapshots.log import SnapshotLog, read_about
@@ -30,7 +31,7 @@ class Snapshots:
         self._suspects: set[str] = set()
         """The steps that have been at work since the last snapshot."""
         self._landed: dict[tuple[Path, str], str] = {}
-        """By repository and file, the task whose work has landed there since."""
+        """By repository and file, the task whose work lands there."""
         self._taken_at = 0.0
 
     async def resume(self) -> None:
@@ -40,6 +41,8 @@ class Snapshots:
                 recorder = Recorder(log)
                 await process.uninterrupted(recorder.resume())
                 self._recorders[log.repository.root] = recorder
+        for recorder in list(self._recorders.values()):
+            await self._cover_inner_repositories(recorder)
         self._taken_at = time.monotonic()
 
     @asynccontextmanager
@@ -75,16 +78,21 @@ class Snapshots:
     def credit(self, key: str, root: Path, paths: Iterable[str]) -> None:
         self._landed.update({(root, path): key for path in paths})
 
-    async def close(self, *, may_resume: bool) -> None:
+    async def close(self) -> None:
         """At the run's stop."""
         if self._suspects:
             await self._take()
         with stopping_the_run("keep the snapshots"):
             for recorder in self._recorders.values():
                 await recorder.log.seal(recorder.latest)
-                if not self._stored.needs_its_snapshots():
-                    recorder.log.shrink(may_resume=may_resume)
                 recorder.log.store.close()
+
+    def shrink(self, *, may_resume: bool) -> None:
+        """After `close`, once the journal says how the run has ended."""
+        if not self._stored.needs_its_snapshots():
+            for recorder in self._recorders.values():
+                with suppress(OSError):
+                    recorder.log.shrink(may_resume=may_resume)
 
     async def _cover(self, folder: Path) -> None:
         root = files.repository_root(folder.resolve())
@@ -102,15 +110,18 @@ class Snapshots:
             await process.uninterrupted(recorder.begin(place))
         self._recorders[root] = recorder
         self._taken_at = time.monotonic()
-        for inner in recorder.latest.left_out_as("repository"):
-            await self._cover(root / inner)
+        await self._cover_inner_repositories(recorder)
+
+    async def _cover_inner_repositories(self, outer: Recorder) -> None:
+        for inner in outer.latest.left_out_as("repository"):
+            await self._cover(outer.log.repository.root / inner)
 
     async def _take(self) -> None:
         # A snapshot that is half recorded would lose changes, so a stop waits for it.
         await process.uninterrupted(self._record_all())
 
     async def _record_all(self) -> None:
-        landed, still_at_work = dict(self._landed), set(self._at_work)
+        still_at_work = set(self._at_work)
         suspects = tuple(sorted(self._suspects))
         for root, recorder in list(self._recorders.items()):
             if not recorder.log.folder.is_dir():
@@ -119,23 +130,24 @@ class Snapshots:
                 continue
 
             def keys_of(path: str, root: Path = root) -> Keys:
-                task = self._landed.get((root, path))
+                task = self._landed.pop((root, path), None)
                 return (task,) if task else suspects
 
             with stopping_the_run("take a snapshot"):
                 await recorder.record(keys_of)
-        for place in landed:
-            self._landed.pop(place)
+        self._landed = {
+            place: task for place, task in self._landed.items() if still_at_work & set(keys.all_around(task))
+        }
         self._suspect(still_at_work)
         self._taken_at = time.monotonic()
 
-    def _suspect(self, keys: set[str]) -> None:
-        if keys != self._suspects:
-            self._suspects = keys
+    def _suspect(self, steps: set[str]) -> None:
+        if steps != self._suspects:
+            self._suspects = steps
             with stopping_the_run("take a snapshot"):
                 # For whoever takes the next snapshot if this process is killed.
                 files.replace(
-                    files.make_folder(self._stored.snapshots) / "at-work", json.dumps(sorted(keys)), sync=False
+                    files.make_folder(self._stored.snapshots) / "at-work", json.dumps(sorted(steps)), sync=False
                 )
 
 
@@ -148,7 +160,8 @@ async def stored_logs(stored: StoredRun) -> list[SnapshotLog]:
             try:
                 repository = await Repository.at(root)
             except GitError:
-                repository = Repository(root, root / ".git", root / ".git", about["object_format"])
+                # It has been deleted. A `.git` that junction made there would keep git from setting it up again.
+                repository = Repository(root, folder / "no-git", folder / "no-git", about["object_format"])
             logs.append(SnapshotLog(folder, repository))
     return logs
 
@@ -159,13 +172,13 @@ def steps_at_work(stored: StoredRun) -> Keys:
     return ()
 
 
-async def record_death(stored: StoredRun, died_at_ns: int) -> None:
+async def record_death(stored: StoredRun, died_at_ns: int, *, was_seen: bool) -> None:
     """Take the snapshot that a killed runner could not."""
-    keys = steps_at_work(stored)
+    steps = steps_at_work(stored)
     for log in await stored_logs(stored):
-        if any(log.folder.glob("snapshot-*")):
-            recorder = Recorder(log)
-            await recorder.record_after_death(keys, died_at_ns)
+        recorder = Recorder(log)
+        if recorder.has_a_snapshot:
+            await recorder.record_after_death(steps, died_at_ns, was_seen=was_seen)
             await log.seal(recorder.latest)
             log.store.close()
     (stored.snapshots / "at-work").unlink(missing_ok=True)

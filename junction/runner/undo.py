@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ from junction.errors import JunctionError, UsageError
 from junction.runner import death, keys
 from junction.runner.archive import StoredRun
 from junction.runner.snapshots import steps_at_work, stored_logs
-from junction.snapshots import landing
+from junction.snapshots import landing, reversal
 from junction.snapshots.diff import as_patch, in_rounds
 from junction.snapshots.landing import Collisions, Plan
 from junction.snapshots.log import Author, Entry, SnapshotLog
@@ -26,8 +27,12 @@ class Undone:
     """An earlier undo was taken back."""
     changes: Changes = field(default_factory=dict)
     """With paths from the workspace."""
-    left_out: list[str] = field(default_factory=list)
-    """Files that were too large, or could not be read."""
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """What no snapshot covered, as `large`, `unreadable` or `repository`."""
+    spared: list[str] = field(default_factory=list)
+    """New files that may be ignored ones, which the run has moved."""
+    guessed: list[str] = field(default_factory=list)
+    """Files that changed after a kill that nobody saw."""
     has_head_moved: bool = False
 
 
@@ -80,84 +85,78 @@ async def _logs(stored: StoredRun) -> list[SnapshotLog]:
 
 
 async def _undo(stored: StoredRun) -> Undone:
-    logs = await _logs(stored)
-    saved = stored.snapshots / "undo"
-    is_redo = not any(map(_standing, logs))
-    if saved.exists():  # An undo was cut short, and this completes it.
-        is_redo = saved.read_text(encoding="utf-8") == "redo"
-        logs = [log for log in logs if _plan_file(log).exists()]
-    author: Author = "redo" if is_redo else "undo"
+    logs, saved = await _logs(stored), stored.snapshots / "undo"
+    was_cut_short = saved.exists()
+    if was_cut_short:
+        undone = Undone(is_redo=saved.read_text(encoding="utf-8") == "redo")
+    else:
+        undone = Undone(is_redo=not any(map(reversal.standing, logs)))
+    author: Author = "redo" if undone.is_redo else "undo"
     async with AsyncExitStack() as held:
         for log in logs:
             await held.enter_async_context(landing.alone(log.repository))
         try:
-            if not saved.exists():
-                await _save_plans(logs, is_redo, stored.workspace)
+            if not was_cut_short:
+                await _save_plans(logs, undone, stored.workspace)
                 files.replace(saved, author)
-            undone = Undone(is_redo)
             for log in logs:
-                await _carry_out(log, author, undone, stored.workspace)
+                if _plan_file(log).exists():
+                    await _carry_out(log, author, undone, stored.workspace)
         except Collisions as collisions:
             saved.unlink(missing_ok=True)
+            outcome = "the undo that was cut short cannot be completed" if was_cut_short else "nothing was changed"
             raise JunctionError(
-                f"nothing was changed, because the same parts of these files have changed again since: "
+                f"{outcome}, because the same parts of these files have changed again since: "
                 f"{listing(collisions.paths)}. `junction diff {stored.id}` shows what the run did"
             ) from None
     saved.unlink()
+    for log in logs:
+        await _note_what_stays(log, undone, {other.repository.root for other in logs}, stored.workspace)
     return undone
 
 
-async def _save_plans(logs: list[SnapshotLog], is_redo: bool, workspace: Path) -> None:
+async def _save_plans(logs: list[SnapshotLog], undone: Undone, workspace: Path) -> None:
     """For all repositories before any is changed."""
     collisions = []
     for log in logs:
-        entries = _last_undo(log) if is_redo else _standing(log)
-        folders = {folder: mode for entry in reversed(entries) for folder, mode in entry.folders.items()}
-        rounds = in_rounds(entry.changes for entry in entries)
-        backwards = [{path: change.reversed() for path, change in changes.items()} for changes in reversed(rounds)]
         try:
-            changes = await landing.foresee(log.repository, log.store, backwards)
+            plan, spared = await reversal.plan(
+                log, reversal.last_undo(log) if undone.is_redo else reversal.standing(log)
+            )
         except Collisions as found:
-            collisions += [_shown(log, path, workspace) for path in found.paths]
+            collisions += _shown(log, found.paths, workspace)
             continue
-        Plan(changes, folders).save(_plan_file(log))
+        plan.save(_plan_file(log))
+        undone.spared += _shown(log, spared, workspace)
     if collisions:
         raise Collisions(collisions)
 
 
 async def _carry_out(log: SnapshotLog, author: Author, undone: Undone, workspace: Path) -> None:
-    plan, root = Plan.load(_plan_file(log)), log.repository.root
-    folders = landing.folders_around(root, plan.changes)
+    plan = Plan.load(_plan_file(log))
+    folders = landing.folders_on_disk(log.repository.root, plan.changes)
     await landing.land(log.repository, log.store, plan, _plan_file(log))
-    entry = Entry(author, plan.changes, folders)
-    has_work = log.entries and (log.entries[-1].author, log.entries[-1].changes) != (author, plan.changes)
-    if has_work:
-        log.append(entry)
+    is_recorded = any((last.author, last.changes) == (author, plan.changes) for last in log.entries[-1:])
+    if log.entries and not is_recorded:
+        log.append(Entry(author, plan.changes, folders))
     await log.seal()
     _plan_file(log).unlink()
-    undone.changes |= {_shown(log, path, workspace): change for path, change in plan.changes.items()}
-    undone.left_out += [_shown(log, path, workspace) for path in log.about.get("left_out", ())]
-    undone.has_head_moved |= await log.repository.head() != log.about["head"]
+    undone.changes.update(zip(_shown(log, plan.changes, workspace), plan.changes.values(), strict=True))
 
 
-def _standing(log: SnapshotLog) -> list[Entry]:
-    """The run's changes that have not been taken back."""
-    standing: list[Entry] = []
-    for entry in log.entries:
-        if entry.author == "undo":
-            standing = []
-        elif entry.author != "user":
-            standing.append(entry)
-    return standing
-
-
-def _last_undo(log: SnapshotLog) -> list[Entry]:
-    return [entry for entry in log.entries if entry.author == "undo"][-1:]
+async def _note_what_stays(log: SnapshotLog, undone: Undone, covered: set[Path], workspace: Path) -> None:
+    for path, reason in log.about.get("left_out", {}).items():
+        if reason != "ignored" and log.repository.root / path not in covered:
+            undone.left_out.setdefault(reason, []).extend(_shown(log, [path], workspace))
+    undone.guessed += _shown(
+        log, (path for entry in log.entries if entry.is_guessed for path in entry.changes), workspace
+    )
+    undone.has_head_moved |= await log.repository.head() not in (None, log.about["head"])
 
 
 def _plan_file(log: SnapshotLog) -> Path:
     return log.folder / "undo.json"
 
 
-def _shown(log: SnapshotLog, path: str, workspace: Path) -> str:
-    return os.path.relpath(log.repository.root / path, workspace)
+def _shown(log: SnapshotLog, paths: Iterable[str], workspace: Path) -> list[str]:
+    return [os.path.relpath(log.repository.root / path, workspace) for path in paths]

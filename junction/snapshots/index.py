@@ -45,6 +45,13 @@ class Index:
                 submodules[path] = blobs.pop(path)
         return cls(blobs, submodules, frozenset(unwatched), frozenset(skipped), listing)
 
+    @property
+    def checked_out(self) -> dict[str, str]:
+        """The blobs of the files that are not skipped."""
+        if not self.skipped:
+            return self.blobs
+        return {path: blob for path, blob in self.blobs.items() if path not in self.skipped}
+
     def entries(self, paths: frozenset[str]) -> bytes:
         """These paths as they are here, in the form that `update-index -z --index-info` reads."""
         split = (entry[2:].partition("\t") for entry in self._listing.split("\0"))
@@ -88,10 +95,13 @@ class Conversions:
             filtered = names(await repository.git("ls-files", "-z", _WITH_A_FILTER))
         elif len(index.blobs) > _ALWAYS_COMPARED and not await _converts_line_ends(repository):
             return cls(frozenset(), {})
-        asked = "\n".join(index.blobs.values()).encode()
+        # A partial clone would fetch what a sparse checkout has left out.
+        wanted = index.checked_out
+        asked = "\n".join(wanted.values()).encode()
         answer = await repository.git("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked)
-        lengths = map(int, re.sub(rb"\w+ missing", b"-1", answer).split() if b"m" in answer else answer.split())
-        return cls(frozenset(filtered), dict(zip(index.blobs, lengths, strict=True)))
+        if b"missing" in answer:
+            answer = re.sub(rb"\w+ missing", b"-1", answer)
+        return cls(frozenset(filtered), dict(zip(wanted, map(int, answer.split()), strict=True)))
 
 
 async def _converts_line_ends(repository: Repository) -> bool:

@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import stat
+import sys
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -69,6 +70,7 @@ async def land(repository: Repository, store: Store, wanted: Plan, saved_at: Pat
         while True:
             workspace = _Workspace(repository.root, store)
             due = await _merge_all(store, workspace, [wanted.changes])
+            workspace.check_that_it_can_change(due)
             drafts = await _stage(store, due, staging)
             # Staging can take seconds, in which the user may have saved one of the files.
             if await asyncio.to_thread(workspace.is_as_it_was_read):
@@ -85,8 +87,8 @@ async def foresee(repository: Repository, store: Store, rounds: list[Changes]) -
     return await _merge_all(store, _Workspace(repository.root, store), rounds)
 
 
-def folders_around(root: Path, paths: Iterable[str]) -> dict[str, int]:
-    """Those that exist, with their permissions."""
+def folders_on_disk(root: Path, paths: Iterable[str]) -> dict[str, int]:
+    """Those around the files that exist, with their permissions."""
     found = {}
     for folder in {folder for path in paths for folder in parents(path)}:
         with suppress(OSError):
@@ -121,6 +123,14 @@ class _Workspace:
             return True
         return stat.S_ISDIR(found.st_mode) and all(name in deleted for name in self._files_in(path))
 
+    def check_that_it_can_change(self, paths: Iterable[str]) -> None:
+        """So that a read-only folder stops a landing before its first file, and not half-way."""
+        for path in paths:
+            existing = (folder for folder in parents(path) if self._look(folder))
+            folder = self._root / next(existing, "")
+            if folder.is_dir() and not os.access(folder, os.W_OK):
+                raise OSError(errno.EACCES, "this folder is read-only", str(folder))
+
     def is_as_it_was_read(self) -> bool:
         now = _Workspace(self._root, self._store)
         return all(_identity(found) == _identity(now._look(path)) for path, found in self._seen.items())
@@ -129,9 +139,9 @@ class _Workspace:
         """None also if the way there leads through a link, which could lead out of the workspace."""
         if path not in self._seen:
             folder = path.rpartition("/")[0]
-            around = self._look(folder) if folder else self._root.stat()
+            around = self._look(folder) if folder else None
             self._seen[path] = None
-            if around and stat.S_ISDIR(around.st_mode):
+            if not folder or (around and stat.S_ISDIR(around.st_mode)):
                 with suppress(FileNotFoundError):
                     self._seen[path] = (self._root / path).lstat()
         return self._seen[path]
@@ -196,11 +206,13 @@ def _put_in_place(root: Path, changes: Changes, drafts: dict[str, Path], folders
     for path in deleted:
         (root / path).unlink(missing_ok=True)
     for path, draft in drafts.items():
+        root.mkdir(parents=True, exist_ok=True)  # An undo may bring back a whole repository inside the workspace.
         for folder in reversed(list(parents(path))):
             _make_folder(root / folder, folders.get(folder))
         if (root / path).is_dir() and not (root / path).is_symlink():
             for empty, _, _ in os.walk(root / path, topdown=False):
                 Path(empty).rmdir()
+        _take_on_owner(draft, root / path)
         _move(draft, root / path)
     emptied = {folder for path in deleted for folder in parents(path)} - folders.keys()
     for folder in sorted(emptied, reverse=True):
@@ -213,6 +225,16 @@ def _make_folder(folder: Path, permissions: int | None) -> None:
         folder.mkdir(mode=0o700 if permissions else 0o777)
         if permissions:
             folder.chmod(permissions | stat.S_IRWXU)
+        _take_on_owner(folder, folder.parent)
+
+
+def _take_on_owner(made: Path, place: Path) -> None:
+    """Root in a container often works on the files of another user, who must still be able to change them."""
+    if sys.platform != "win32" and os.geteuid() == 0:
+        with suppress(OSError):
+            model = place.lstat() if os.path.lexists(place) else place.parent.stat()
+            if (model.st_uid, model.st_gid) != (0, 0):
+                os.lchown(made, model.st_uid, model.st_gid)
 
 
 def _move(draft: Path, place: Path) -> None:

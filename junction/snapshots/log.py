@@ -1,7 +1,7 @@
 """All that has happened to one repository's files since a run began: a snapshot, and the entries that follow it."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +27,10 @@ class Entry:
     """Of the steps that were at work."""
     head: str | None = None
     """For the user's changes: the commit that was checked out afterwards."""
+    is_guessed: bool = False
+    """Nobody saw the run's processes end, so only the files' times say that these changes are the user's."""
+    sparse: Sequence[str] = ()
+    """Those of the files that were absent only because of a sparse checkout."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,11 @@ class SnapshotLog:
         self.about = read_about(folder)
         self.entries = [_read_entry(path) for path in sorted(folder.glob("entry-*.json"))]
 
-    def begin(self, place: str, snapshot: Snapshot, head: str | None) -> None:
+    def begin(self, place: str, snapshot: Snapshot, head: str | None, began_ns: int) -> None:
         """`place` says where the repository is, as seen from the workspace."""
         self.save(snapshot)
         repository = {"place": place, "object_format": self.repository.object_format, "head": head}
-        self._describe({"version": FORMAT_VERSION, **repository, "kept": 0})
+        self._describe({"version": FORMAT_VERSION, **repository, "began_ns": began_ns, "kept": 0})
 
     def save(self, snapshot: Snapshot) -> None:
         """As the state after the entries so far."""
@@ -58,16 +62,18 @@ class SnapshotLog:
             if earlier.name != name:
                 earlier.unlink()
 
-    def latest(self) -> Snapshot:
-        saved = max(self.folder.glob("snapshot-*"))
-        snapshot = Snapshot.decode(saved.read_bytes())
-        for entry in self.entries[int(saved.stem.removeprefix("snapshot-")) :]:
-            for path, change in entry.changes.items():
-                snapshot.set(path, change.after)
-        return snapshot
+    def latest(self) -> Snapshot | None:
+        """None if the run has succeeded, or a power cut has cost the file, which is too large to wait for the disk."""
+        with suppress(ValueError):
+            saved = max(self.folder.glob("snapshot-*"))
+            snapshot = Snapshot.decode(saved.read_bytes())
+            for entry in self.entries[int(saved.name.removeprefix("snapshot-")) :]:
+                snapshot.apply(entry.changes)
+            return snapshot
+        return None
 
     def append(self, entry: Entry) -> None:
-        files.replace(self.folder / f"entry-{len(self.entries):06}.json", json.dumps(vars(entry)), sync=False)
+        files.replace(self.folder / f"entry-{len(self.entries):06}.json", json.dumps(vars(entry)))
         self.entries.append(entry)
 
     def users_version(self, path: str, latest: Snapshot) -> UsersVersion | None:
@@ -88,7 +94,7 @@ class SnapshotLog:
         await self.store.keep(_blobs_needed(self.entries[self.about["kept"] :]))
         about = self.about | {"kept": len(self.entries)}
         if latest:
-            about["left_out"] = {path: why for path, why in latest.left_out.items() if why in ("large", "unreadable")}
+            about["left_out"] = latest.left_out
         self._describe(about)
 
     def shrink(self, *, may_resume: bool) -> None:
@@ -100,7 +106,7 @@ class SnapshotLog:
 
     def _describe(self, about: dict[str, Any]) -> None:
         if about != self.about:
-            files.replace(self.folder / "about.json", json.dumps(about), sync=False)
+            files.replace(self.folder / "about.json", json.dumps(about))
             self.about = about
 
 

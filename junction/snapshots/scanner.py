@@ -70,7 +70,7 @@ class Scanner:
         others = {*self._new_among(status.untracked, left_out), *self.latest.blobs.keys() - index.blobs.keys()}
         more_facts, more_folders = self._look(others)
         facts.update(more_facts)
-        self._borrowable = index.blobs
+        self._borrowable = index.checked_out
         for path in self._tracked_though_left_out(index):
             facts.pop(path, None)
         snapshot = Snapshot(dict(index.blobs), {}, folders | more_folders, left_out)
@@ -93,6 +93,11 @@ class Scanner:
         await asyncio.to_thread(self._complete, snapshot, facts, doubted, began_ns)
         return snapshot
 
+    async def list_ignored(self) -> list[str]:
+        """For when `scan_with_git` fails. A folder in which all is ignored counts as ignored."""
+        listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return [path.removesuffix("/") for path in await self._ask_for_files(listing, None)]
+
     async def trust(self) -> None:
         """For a folder that has just been written from `latest`."""
         self._looked_at_ns = self._file_time_ns()
@@ -100,11 +105,14 @@ class Scanner:
 
     async def _list(self, index: Path | None) -> list[str]:
         listing = ("-c", "core.sparseCheckout=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return await self._ask_for_files(listing, index)
+
+    async def _ask_for_files(self, listing: tuple[str, ...], index: Path | None) -> list[str]:
         # An agent may have damaged the index, or deleted the repository. The known files can still be looked at.
         for tried in (index, self._store.folder / "no-index"):
             with suppress(GitError):
                 return names(await self._repository.git(*listing, files=self._folder, index=tried))
-        if self._repository.git_folder.is_dir() and self._folder.is_dir():
+        if (self._repository.git_folder / "HEAD").exists() and self._folder.is_dir():
             raise GitError(f"git cannot list the files in {self._folder}")
         return []
 
@@ -112,7 +120,10 @@ class Scanner:
         """The files that are to be covered. Repositories among them are added to what is left out."""
         new = []
         for path in listed:
-            if is_inside(path.removesuffix("/"), left_out) or files.OWN_FOLDER in path.split("/"):
+            if is_inside(path.removesuffix("/"), left_out):
+                continue
+            # They are ignored, unless `git clean` has deleted the file that says so.
+            if self._folder == self._repository.root and files.OWN_FOLDER in path.split("/"):
                 continue
             place = self._folder / path
             if not place.is_symlink() and os.path.lexists(place / ".git"):
@@ -189,7 +200,7 @@ class Scanner:
 
 
 def _of_another_size(facts: dict[str, Facts], sizes: Mapping[str, int]) -> list[str]:
-    return [path for path, own in facts.items() if own[_SIZE] != sizes[path]] if sizes else []
+    return [path for path, own in facts.items() if own[_SIZE] != sizes.get(path)] if sizes else []
 
 
 def _facts_of_all(folder: Path, paths: Collection[str]) -> dict[str, Facts]:

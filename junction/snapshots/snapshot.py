@@ -70,6 +70,10 @@ class Snapshot:
         if file.mode != USUAL_MODE:
             self.modes[path] = file.mode
 
+    def apply(self, changes: Changes) -> None:
+        for path, change in changes.items():
+            self.set(path, change.after)
+
     def files(self) -> dict[str, File]:
         return {path: File(self.modes.get(path, USUAL_MODE), blob) for path, blob in self.blobs.items()}
 

@@ -19,7 +19,6 @@ from typing import BinaryIO
 from junction import files, scratch
 from junction.git import as_input, git
 from junction.git.repository import Repository
-from junction.process.streams import Sink
 from junction.snapshots.snapshot import File
 
 _CHUNK_BYTES = 2**20
@@ -62,12 +61,11 @@ class Store:
         index: Path | None = None,
         stdin: bytes = b"",
         fine: Container[int] = (),
-        sink: Sink | None = None,
     ) -> bytes:
         env = {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(files or self.folder)}
         if index:
             env["GIT_INDEX_FILE"] = str(index)
-        return await git(files or self.folder, *arguments, env=env, stdin=stdin, fine=fine, sink=sink)
+        return await git(files or self.folder, *arguments, env=env, stdin=stdin, fine=fine)
 
     def add_file(self, path: Path, mode: int, borrowable: str | None = None) -> str:
         """The id of the file's bytes. `borrowable` is an id that the user's repository is known to have."""

@@ -43,7 +43,13 @@ class Versions(NamedTuple):
     result: bytes
 
 
-async def keep_users_edits(store: Store, versions: Versions, *, started_over: bool) -> bytes:
+class Kept(NamedTuple):
+    content: bytes
+    has_replaced: bool
+    """The task has put lines in place of the user's that bear no likeness to them."""
+
+
+async def keep_users_edits(store: Store, versions: Versions, *, started_over: bool) -> Kept:
     """The task's result, with each edit of the user's that it has dropped. One that it has worked on is its own.
 
     `started_over` says that it worked from the committed text, and so cannot have meant to replace any of them.
@@ -51,21 +57,29 @@ async def keep_users_edits(store: Store, versions: Versions, *, started_over: bo
     """
     users, given, tasks = [await _edits(store, versions.committed, other) for other in versions[1:]]
     own = [edit for edit in tasks if edit not in users]
-    gone = [edit for edit in users if edit not in tasks and any(map(edit.touches, given)) and not _lives_on(edit, own)]
-    dropped = [edit for edit in gone if not any(map(edit.touches, tasks))]
-    if started_over:
-        for edit in set(gone).difference(dropped):
-            if not all(_can_stand_together(edit, other) for other in tasks if edit.touches(other)):
-                raise Collision
-        dropped = gone
+    dropped, has_replaced = [], False
+    for edit in users:
+        if edit in tasks or not any(map(edit.touches, given)):
+            continue
+        in_its_place = [other for other in tasks if edit.touches(other)]
+        if _lives_on(edit, in_its_place if started_over else own):
+            continue
+        if started_over and not all(_can_stand_together(edit, other) for other in in_its_place):
+            raise Collision
+        if started_over or not in_its_place:
+            dropped.append(edit)
+        elif edit.added and all(_likeness(edit.added, other.added) < _SIMILAR for other in in_its_place):
+            has_replaced = True
     if not dropped:
-        return versions.result
+        return Kept(versions.result, has_replaced)
     # At the same place, the user's lines go first.
-    return _apply(versions.committed, sorted([*dropped, *tasks], key=lambda edit: (edit.start, edit.end)))
+    in_order = sorted([*dropped, *tasks], key=lambda edit: (edit.start, edit.end))
+    return Kept(_apply(versions.committed, in_order), has_replaced)
 
 
 def builds_on(earlier: bytes, later: bytes) -> bool:
-    return _mostly_among(_LINE.findall(earlier), _LINE.findall(later))
+    old, new = _LINE.findall(earlier), _LINE.findall(later)
+    return not old or _mostly_among(old, new) or _likeness(old, new) >= _SIMILAR
 
 
 def _lives_on(edit: Edit, others: list[Edit]) -> bool:

@@ -13,14 +13,17 @@ from junction.snapshots.snapshot import Snapshot
 from junction.worktrees import own_repository
 
 PATCH_NAME = "left-behind.patch"
+_LFS_NAME = "left-behind-lfs-objects"
+_PLAINLY = ("--no-show-signature", "--no-color", "--no-ext-diff", "--no-textconv", "--diff-merges=first-parent")
 # Caches and installed dependencies, which can be made again.
 _DISPOSABLE_NAME = re.compile(
-    r"node_modules|bower_components|jspm_packages|\.pnpm-store|\.yarn|\.npm|\.pnp\..*|__pypackages__|site-packages|\.eggs"
+    r"node_modules|bower_components|jspm_packages|\.pnpm-store|cache|unplugged|\.npm|\.pnp\..*|__pypackages__|site-packages|\.eggs"
     r"|.*\.egg-info|\.venv|\.tox|\.nox|\.pixi|\.bundle|\.gradle|\.terraform|\.dart_tool|\.stack-work|Pods|__pycache__"
     r"|\..*cache|\.hypothesis|\.turbo|\.next|\.nuxt|\.svelte-kit|\.coverage|\.DS_Store|.*\.py[co]|.*\.tsbuildinfo"
     r"|\.junction|\.git"
 )
-_SIGNS_OF_A_DISPOSABLE_FOLDER = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "modules.txt", "composer/installed.json")
+_SIGNS_OF_A_DISPOSABLE_FOLDER = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
+_SIGNS_OF_INSTALLED_VENDORS = ("modules.txt", "composer/installed.json")
 
 
 def ignored_files(tree: Path, now: Snapshot) -> list[str]:
@@ -35,25 +38,34 @@ def move_files(tree: Path, paths: list[str], destination: Path) -> None:
 
 
 async def commits_left_behind(tree: Path, first: str, now: Snapshot) -> bytes:
-    """As patches: the task's commits and stashes which hold something that its files do not."""
+    """As patches, oldest first: the task's commits and stashes which hold something that its files do not."""
     with suppress(GitError):  # It may have deleted its repository.
-        others = ("--not", first, "HEAD", "--remotes", "--tags", "--alternate-refs")
-        listing = ("-m", "--raw", "-z", "--no-abbrev", "--no-renames", "--format=%x01%H", "--branches", "--reflog")
-        log = os.fsdecode(await own_repository.ask(tree, "log", "--no-show-signature", *listing, *others))
-        commits = set()
+        chosen = ("--all", "--reflog", "--not", first, "HEAD", "--remotes", "--alternate-refs")
+        listing = ("--raw", "-z", "--no-abbrev", "--no-renames", "--format=%x01%H %s", "--topo-order", "--reverse")
+        log = os.fsdecode(await own_repository.ask(tree, "log", *_PLAINLY, *listing, *chosen))
+        commits = []
         for record in log.split("\x01")[1:]:
-            written = re.findall(r":\d+ \d+ \w+ (\w+) [AMT]\0([^\0]+)", record)
-            if any(now.blobs.get(path) != blob for blob, path in written):
-                commits.add(record.partition("\0")[0])
+            commit, _, subject = record.partition(" ")
+            changed = re.findall(r":\d+ \d+ \w+ (\w+) \w\0([^\0]+)", record)
+            is_missing = any(now.blobs.get(path, "0" * len(blob)) != blob for blob, path in changed)
+            if is_missing and not subject.startswith("index on "):  # The stash itself holds that too.
+                commits.append(commit)
         if commits:
-            plain = ("--binary", "--no-color", "--no-ext-diff", "--no-textconv", "--diff-merges=first-parent")
-            return await own_repository.ask(tree, "show", "--no-show-signature", *plain, *commits)
+            return await own_repository.ask(tree, "show", *_PLAINLY, "--binary", *commits)
     return b""
+
+
+def keep_patch(tree: Path, patch: bytes, destination: Path) -> None:
+    (files.make_folder(destination) / PATCH_NAME).write_bytes(patch)
+    # For a file that Git LFS tracks, the patch holds only the name of one of these.
+    if b"git-lfs" in patch and (tree / ".git/lfs/objects").is_dir():
+        shutil.copytree(tree / ".git/lfs/objects", destination / _LFS_NAME, dirs_exist_ok=True)
 
 
 def kept_files(destination: Path) -> list[str]:
     paths = (path for path in destination.rglob("*") if path.is_symlink() or not path.is_dir())
-    return sorted({path.relative_to(destination).as_posix() for path in paths} - {PATCH_NAME})
+    named = (path.relative_to(destination).as_posix() for path in paths)
+    return sorted(name for name in named if not name.startswith((PATCH_NAME, _LFS_NAME)))
 
 
 def _uncovered_work(tree: Path, prefix: str, now: Snapshot) -> Iterator[str]:
@@ -68,4 +80,5 @@ def _uncovered_work(tree: Path, prefix: str, now: Snapshot) -> Iterator[str]:
 
 
 def _is_disposable(folder: Path) -> bool:
-    return any((folder / sign).exists() for sign in _SIGNS_OF_A_DISPOSABLE_FOLDER)
+    signs = _SIGNS_OF_INSTALLED_VENDORS if folder.name == "vendor" else _SIGNS_OF_A_DISPOSABLE_FOLDER
+    return any((folder / sign).exists() for sign in signs)

@@ -30,7 +30,7 @@ async def files_at_the_start(commit: str, users: Repository, store: Store) -> Sn
 def unlink(tree: Path, workspace: Path) -> None:
     """Take the tree off the list of the repository that it is in now. After a copy, the original keeps its own."""
     with suppress(OSError):
-        named = Path(os.fsdecode((tree / ".git").read_bytes()).removeprefix("gitdir: ").strip())
+        named = files.named_git_folder(tree)
         own = files.git_folder(files.repository_root(workspace) or workspace)
         # The workspace may itself be a linked worktree, and the task may have worked in another repository.
         places = [own / "worktrees" / named.name, own.parent / named.name] if own else []

@@ -28,6 +28,7 @@ _SETTINGS_NOT_COPIED = re.compile(
 _OWN_SETTINGS = {
     "core.bare": "false",
     "core.fsmonitor": "",
+    "core.hookspath": ".git/hooks",
     "core.logallrefupdates": "true",
     "core.splitindex": "false",
     "gc.auto": "0",
@@ -102,8 +103,8 @@ async def start_from(tree: Path, commit: str) -> None:
     (tree / ".git/HEAD").write_text(f"{commit}\n")
 
 
-async def ask(tree: Path, *arguments: str, fine: tuple[int, ...] = ()) -> bytes:
-    return await git(tree, *arguments, env=_only_there(tree), fine=fine)
+async def ask(tree: Path, *arguments: str) -> bytes:
+    return await git(tree, *arguments, env=_only_there(tree))
 
 
 def _only_there(tree: Path) -> dict[str, str]:

@@ -1,11 +1,13 @@
 """Keeping a task from taking back what the user had not committed, which is all that `git checkout main` does to it."""
 
 import os
+import re
 import stat
 from collections.abc import Collection, Container, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from junction import scratch
 from junction.git import GitError, as_input, names
@@ -14,8 +16,12 @@ from junction.snapshots.log import UsersVersion
 from junction.snapshots.merging import Collision, is_binary, line_end, with_line_end
 from junction.snapshots.snapshot import Change, File
 from junction.snapshots.store import Store
+from junction.worktrees.checkouts import Checkouts
 from junction.worktrees.edits import Versions, builds_on, keep_users_edits
 
+T = TypeVar("T")
+
+_CONFLICT_MARKERS = re.compile(rb"(?m)^<{7} [^\0]*^>{7} ")
 _EXECUTE_BITS = 0o111
 _UMASK = os.umask(0o077)
 os.umask(_UMASK)
@@ -46,7 +52,7 @@ async def read_committed(
     return committed
 
 
-@dataclass(frozen=True)
+@dataclass
 class Protection:
     """Of one file that a task has changed."""
 
@@ -55,20 +61,35 @@ class Protection:
     committed: Committed | None
     started_over: bool
     """The task worked from the committed text, and not from what it was given."""
+    by_git: Checkouts
+    was_written: bool
+    """By anybody, since the worktree was made. If not, only its mode has changed."""
     moved: Container[str]
     """The blobs of the files that the task has made."""
+    has_left_alone: bool = field(default=False, init=False)
+    has_replaced: bool = field(default=False, init=False)
+    """Lines of the user's, with others of its own."""
 
     async def apply(self, change: Change) -> File | None:
         """What may land in place of the task's result. Raises Collision."""
         given, result = change
-        if given is None:
-            is_brought_back = result and self.committed and self.committed.has_the_bytes_of(result)
-            return None if is_brought_back and self.users is None else result
         if result is None:
-            return given if await self._would_lose_work(given) else None
+            return self._leave_alone(given) if given and await self._would_lose_work(given) else None
+        if given is None and self.committed and self.committed.has_the_bytes_of(result):
+            # The user has deleted it, or an earlier task has moved it away with their edits.
+            is_clean = self.users and self.committed.has_the_bytes_of(self.users)
+            return result if is_clean else self._leave_alone(self.users)
+        if given is None and self.started_over and self.committed:
+            given = self.users
+        if given is None:
+            return result
         if given.is_link or result.is_link:
-            return given if self._is_taken_back(result) else result
+            return self._leave_alone(given) if self._is_taken_back(result) else result
         return File(self._mode(given, result), await self._blob(given, result))
+
+    def _leave_alone(self, value: T) -> T:
+        self.has_left_alone = True
+        return value
 
     def _is_taken_back(self, result: File) -> bool:
         if self.users is None or self.committed is None:
@@ -86,24 +107,31 @@ class Protection:
         return with_line_end(users, b"\n") != with_line_end(committed, b"\n")
 
     def _mode(self, given: File, result: File) -> int:
-        """Git and most editors write a file anew, with the default permissions. That is no change of the task's."""
-        if stat.S_IMODE(result.mode) not in (0o666 & ~_UMASK, 0o777 & ~_UMASK):
+        """Git and some editors write a file anew, with the default permissions. That is no change of the task's."""
+        has_the_default = stat.S_IMODE(result.mode) in (0o666 & ~_UMASK, 0o777 & ~_UMASK)
+        if result.is_executable != given.is_executable and self._is_the_committed_mode(result):
+            return self._leave_alone(given.mode)
+        if not (has_the_default and self.was_written):
             return result.mode
-        committed, users = self.committed, self.users
-        is_taken_back = (
-            committed and users and committed.file.is_executable == result.is_executable != users.is_executable
-        )
-        if is_taken_back or result.is_executable == given.is_executable:
+        if result.is_executable == given.is_executable:
             return given.mode
         if result.is_executable:
             return given.mode | (given.mode & 0o444) >> 2
         return given.mode & ~_EXECUTE_BITS
 
+    def _is_the_committed_mode(self, result: File) -> bool:
+        """And not the user's."""
+        if self.users is None or self.committed is None:
+            return False
+        is_committed = result.is_executable == self.committed.file.is_executable
+        return is_committed and result.is_executable != self.users.is_executable
+
     async def _blob(self, given: File, result: File) -> str:
         if self.users is None or self.users.is_link or given.blob == result.blob:
             return result.blob
         if self.committed is None:
-            if self.started_over and not builds_on(*[await self.store.read(file.blob) for file in (given, result)]):
+            self.has_replaced = not builds_on(await self.store.read(given.blob), await self.store.read(result.blob))
+            if self.has_replaced and self.started_over:
                 raise Collision
             return result.blob
         if self.users.blob == self.committed.file.blob:
@@ -111,24 +139,35 @@ class Protection:
         blobs = (self.committed.file.blob, self.users.blob, given.blob, result.blob)
         versions = Versions(*[await self.store.read(blob) for blob in blobs])
         if not any(map(is_binary, versions)):
-            versions = _with_users_line_ends(versions)
-            return self.store.add_bytes(await keep_users_edits(self.store, versions, started_over=self.started_over))
+            return self.store.add_bytes(await self._text(versions))
         if self._is_taken_back(result):
-            return given.blob
+            return self._leave_alone(given.blob)
         if self.started_over:
             raise Collision
         return result.blob
 
+    async def _text(self, versions: Versions) -> bytes:
+        # What a merge has left is not the user's work, and resolving it takes lines out.
+        if _CONFLICT_MARKERS.search(versions.given) and not self.started_over:
+            return versions.result
+        versions = self._with_one_line_end(versions)
+        kept = await keep_users_edits(self.store, versions, started_over=self.started_over)
+        if kept.has_replaced and not self.by_git.are_known:
+            kept = await keep_users_edits(self.store, versions, started_over=True)
+        self.has_replaced = kept.has_replaced
+        return versions.result if kept.content == versions.result else self._leave_alone(kept.content)
 
-def _with_users_line_ends(versions: Versions) -> Versions:
-    """Git gives a file that it writes anew the line ends of its settings, whichever the file had."""
-    users, checked_out = line_end(versions.users), line_end(versions.committed)
-    if users is None or users == checked_out or line_end(versions.given) != users:
-        return versions
-    # The first line tells, since a program may have appended others with line ends of its own.
-    first_line = versions.result[: versions.result.find(b"\n") + 1]
-    result = with_line_end(versions.result, users) if line_end(first_line) == checked_out else versions.result
-    return versions._replace(committed=with_line_end(versions.committed, users), result=result)
+    def _with_one_line_end(self, versions: Versions) -> Versions:
+        """So that lines can be compared. The file keeps the user's, unless it was surely the task that changed them."""
+        users = line_end(versions.users)
+        if users is None or line_end(versions.given) != users:
+            return versions
+        # The first line tells, since a program may have appended others with line ends of its own.
+        results = line_end(versions.result[: versions.result.find(b"\n") + 1])
+        if results and results != users:
+            ending = users if self.by_git.were_made else results
+            return Versions(*(with_line_end(version, ending) for version in versions))
+        return versions._replace(committed=with_line_end(versions.committed, users))
 
 
 async def _check_out(repository: Repository, store: Store, entries: Collection[str]) -> dict[str, Committed]:

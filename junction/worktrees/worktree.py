@@ -5,12 +5,12 @@ import json
 import stat
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from junction import files
 from junction.errors import JunctionError
-from junction.git import GitError, git, line, names
+from junction.git import GitError, git, line
 from junction.snapshots import landing
 from junction.snapshots.index import Index
 from junction.snapshots.landing import Collisions, Plan
@@ -18,19 +18,21 @@ from junction.snapshots.log import SnapshotLog, UsersVersion
 from junction.snapshots.merging import Collision
 from junction.snapshots.scanner import Scanner
 from junction.snapshots.snapshot import Change, Changes, Snapshot
-from junction.worktrees import leftovers, linked, own_repository
-from junction.worktrees.protection import Committed, Protection, read_committed
+from junction.worktrees import checkouts, leftovers, linked, own_repository
+from junction.worktrees.protection import Protection, read_committed
 
 
 class CannotLand(JunctionError):
     pass
 
 
-@dataclass(frozen=True)
+@dataclass
 class Landed:
-    paths: list[str]
-    left_alone: list[str]
-    """Files of the user's to which not all of the task's change was made."""
+    paths: list[str] = field(default_factory=list)
+    left_alone: list[str] = field(default_factory=list)
+    """Files in which the task would have taken back the user's uncommitted work."""
+    replaced: list[str] = field(default_factory=list)
+    """Files in which it has put something else in the place of that."""
 
 
 class Worktree:
@@ -39,6 +41,7 @@ class Worktree:
         self.path, self.commit = path, commit
         self._records, self._log, self._users, self._store = records, log, log.repository, log.store
         self._start = Snapshot()
+        self._now: Snapshot | None = None
         self._submodules: dict[str, str] = {}
         self._scanner = Scanner(self._users, self._store, folder=path)
 
@@ -59,6 +62,7 @@ class Worktree:
         for inner in snapshot.left_out:
             (path / inner).mkdir(parents=True, exist_ok=True)
         tree = cls(path, records, log, await own_repository.commit_snapshot(path, snapshot, index, head, store))
+        checkouts.watch(path, head, tree.commit)
         tree._save_start(snapshot, index.submodules)
         await tree._scanner.trust()
         return tree
@@ -94,51 +98,47 @@ class Worktree:
             await own_repository.set_up(self.path, self._users, self._store, self._records)
             await own_repository.start_from(self.path, self.commit)
 
-    async def land(self, users_version: Callable[[str], UsersVersion | None]) -> Landed:
-        """Bring the work in as uncommitted changes, or complete that. Raises Collisions or CannotLand."""
-        saved, remarks = plan_of(self._records), self._records / "left-alone.json"
-        if saved.exists():
-            plan = Plan.load(saved)
-        else:
-            now = await self._look()
-            changes, index = await self._changes(now)
-            allowed = await self._protect(changes, index, users_version)
-            # In a sparse checkout, a file that the task has only checked out is no business of the user's.
-            skipped = (await Index.read(self._users)).skipped if allowed != changes else frozenset()
-            left_alone = [path for path in changes if allowed[path] != changes[path] and path not in skipped]
-            files.replace(remarks, json.dumps(left_alone), sync=False)
-            due = {path: change for path, change in allowed.items() if change.before != change.after}
-            plan = Plan(due, landing.folders_around(self.path, due))
+    async def prepare(self, users_version: Callable[[str], UsersVersion | None]) -> tuple[Plan, Landed]:
+        """What is to land, and what to tell of that. Raises Collisions or CannotLand."""
+        account = self._records / "landed.json"
+        if plan_of(self._records).exists():
+            return Plan.load(plan_of(self._records)), Landed(**json.loads(account.read_bytes()))
+        allowed, landed = await self._protect(await self._changes(), users_version)
+        files.replace(account, json.dumps(vars(landed)))
+        return Plan(allowed, landing.folders_on_disk(self.path, allowed)), landed
+
+    async def land(self, plan: Plan) -> None:
+        """Bring the work in as uncommitted changes, or complete that. Raises Collisions."""
         try:
             async with landing.alone(self._users):
-                await landing.land(self._users, self._store, plan, saved)
+                await landing.land(self._users, self._store, plan, plan_of(self._records))
         except Collisions:
-            saved.unlink(missing_ok=True)
+            plan_of(self._records).unlink(missing_ok=True)
             raise
-        return Landed(list(plan.changes), json.loads(remarks.read_bytes()))
 
     async def keep_leftovers(self, destination: Path) -> None:
         """After a landing: move what did not land, and is not disposable, to this folder."""
         if not self.path.is_dir():
             return
-        now = self._scanner.latest if self._scanner.latest is not self._start else await self._look()
+        now = self._now or await self._look()
         leftovers.move_files(self.path, await asyncio.to_thread(leftovers.ignored_files, self.path, now), destination)
         if patch := await leftovers.commits_left_behind(self.path, self.commit, now):
-            (files.make_folder(destination) / leftovers.PATCH_NAME).write_bytes(patch)
+            leftovers.keep_patch(self.path, patch, destination)
 
     async def holds_work(self) -> bool:
         if not self.path.is_dir():
             return False
         with suppress(JunctionError, OSError):
-            now = await self._look()
-            changes, _ = await self._changes(now)
+            if await self._changes():
+                return True
+            now = self._scanner.latest
             ignored = await asyncio.to_thread(leftovers.ignored_files, self.path, now)
-            return bool(changes or ignored or await leftovers.commits_left_behind(self.path, self.commit, now))
+            return bool(ignored or await leftovers.commits_left_behind(self.path, self.commit, now))
         return True
 
     def _save_start(self, snapshot: Snapshot, submodules: dict[str, str]) -> None:
-        files.replace(self._records / "submodules.json", json.dumps(submodules), sync=False)
-        files.replace(self._records / "start", snapshot.encode(), sync=False)
+        files.replace(self._records / "submodules.json", json.dumps(submodules))
+        files.replace(self._records / "start", snapshot.encode())
         self._begin_with(snapshot, submodules)
 
     def _begin_with(self, snapshot: Snapshot, submodules: dict[str, str]) -> None:
@@ -148,23 +148,23 @@ class Worktree:
     async def _look(self) -> Snapshot:
         if self.path.is_symlink() or not self.path.is_dir():
             raise CannotLand(f"its worktree {self.path} has been deleted")
-        return await self._scanner.scan(self.path / ".git/index")
+        self._now = await self._scanner.scan(self.path / ".git/index")
+        return self._now
 
-    async def _changes(self, now: Snapshot) -> tuple[Changes, Index | None]:
-        """And the tree's index, if git can read it."""
+    async def _changes(self) -> Changes:
+        now = await self._look()
         if unreadable := now.left_out_as("unreadable"):
             raise CannotLand(f"the work in {unreadable[0]} cannot be merged, because it cannot be read")
         for path in now.left_out_as("repository"):
             if await self._has_work_in_repository(path):
                 raise CannotLand(f"the work in {path} cannot be merged, because that is a repository of its own")
         changes = self._start.changes_to(now)
-        with suppress(GitError):
-            index = await Index.read(self._users, self.path, self.path / ".git/index")
-            # A file that a sparse checkout has put away is not deleted.
-            return {
-                path: change for path, change in changes.items() if change.after or path not in index.skipped
-            }, index
-        return changes, None
+        if not all(change.after for change in changes.values()):
+            with suppress(GitError):
+                # A file that a sparse checkout has put away is not deleted.
+                skipped = (await Index.read(self._users, self.path, self.path / ".git/index")).skipped
+                return {path: change for path, change in changes.items() if change.after or path not in skipped}
+        return changes
 
     async def _has_work_in_repository(self, path: str) -> bool:
         """Git records only the commit of a repository inside another, so there is nothing that could land."""
@@ -177,35 +177,55 @@ class Worktree:
         return True
 
     async def _protect(
-        self, changes: Changes, index: Index | None, users_version: Callable[[str], UsersVersion | None]
-    ) -> Changes:
+        self, changes: Changes, users_version: Callable[[str], UsersVersion | None]
+    ) -> tuple[Changes, Landed]:
+        """The changes that may land, and what to tell of them."""
+        allowed: Changes = {}
+        landed, collisions = Landed(), []
+        for path, protection in (await self._protections(changes, users_version)).items():
+            given = changes[path].before
+            try:
+                result = await protection.apply(changes[path])
+            except Collision:
+                collisions.append(path)
+                continue
+            if result != given:
+                allowed[path] = Change(given, result)
+                landed.paths.append(path)
+            if protection.has_left_alone:
+                landed.left_alone.append(path)
+            if protection.has_replaced:
+                landed.replaced.append(path)
+        if collisions:
+            raise Collisions(collisions)
+        if landed.left_alone:
+            # In a sparse checkout, a file that the task has only checked out is no business of the user's.
+            landed.left_alone = sorted(set(landed.left_alone) - (await Index.read(self._users)).skipped)
+        return allowed, landed
+
+    async def _protections(
+        self, changes: Changes, users_version: Callable[[str], UsersVersion | None]
+    ) -> dict[str, Protection]:
+        if not changes:
+            return {}
         head = self._log.about["head"]
         versions = {path: users_version(path) or UsersVersion(change.before, head) for path, change in changes.items()}
         committed = await read_committed(self._users, self._store, versions)
-        started_over = await self._started_over(changes, committed, index)
+        by_git = await checkouts.read(self.path, self.commit, changes.keys())
         moved = {change.after.blob for change in changes.values() if change.after and not change.before}
-        allowed, collisions = {}, []
-        for path, change in changes.items():
-            protection = Protection(self._store, versions[path].file, committed.get(path), path in started_over, moved)
-            try:
-                allowed[path] = Change(change.before, await protection.apply(change))
-            except Collision:
-                collisions.append(path)
-        if collisions:
-            raise Collisions(collisions)
-        return allowed
-
-    async def _started_over(self, changes: Changes, committed: dict[str, Committed], index: Index | None) -> set[str]:
-        """The files that git shows the task to have taken from a commit of the user's, by a checkout or a reset."""
-        with suppress(GitError):  # A repository that the agent has deleted or made anew shows nothing.
-            if changes and index:
-                if await own_repository.ask(self.path, "rev-list", "-1", self.commit, "--not", "HEAD"):
-                    return set(changes)
-                staged = await own_repository.ask(self.path, "diff-index", "--cached", "--name-only", "-z", self.commit)
-                return {
-                    path for path in committed.keys() & names(staged) if index.blobs.get(path) == committed[path].blob
-                }
-        return set()
+        made_at_ns = (self._records / "start").stat().st_mtime_ns
+        return {
+            path: Protection(
+                self._store,
+                users=versions[path].file,
+                committed=committed.get(path),
+                started_over=path in by_git.started_over,
+                by_git=by_git,
+                was_written=change.after is None or (self.path / path).lstat().st_mtime_ns > made_at_ns,
+                moved=moved,
+            )
+            for path, change in changes.items()
+        }
 
 
 def plan_of(records: Path) -> Path:

@@ -47,6 +47,8 @@ def test_uncommitted_work_is_left_alone_and_that_is_said(dirty, script):
         ("sed -i '$s/.*/improved/' edited.txt", f"{LINES}improved\n"),
         ("sed -i '$d' edited.txt; sed -i \"1i the user's edit\" edited.txt", EDIT + LINES),
         ("git checkout -q main; git checkout -q -; echo more >> edited.txt", f"{LINES}{EDIT}more\n"),
+        ("git restore --source=main .; echo 0123 >> edited.txt; git commit -qam x", f"{LINES}{EDIT}0123\n"),
+        ("sed -i '$s/edit/own/' edited.txt; git commit -qa --amend -m x", f"{LINES}the user's own\n"),
         ("echo rewritten > edited.txt", "rewritten\n"),
     ],
 )
@@ -243,3 +245,53 @@ def test_a_run_resumes_in_a_workspace_that_was_moved_or_copied(dirty, how, insid
     assert (run.output, (elsewhere / inside / "log").read_text()) == ("from the new place", "xx")
     assert contents(dirty.folder) == original
     assert dirty.junction("undo", cwd=elsewhere / inside).code == 0 and not (elsewhere / inside / "log").exists()
+
+
+def test_a_line_of_the_users_is_kept_although_the_task_adds_its_like_elsewhere(dirty):
+    dirty.write("clean.txt", LINES.replace("line 3\n", "line 3\ncheck()\n"))
+
+    assert dirty.run(ISOLATED, agents=shell_agent("git checkout -q main; echo 'check()' >> clean.txt")).code == 0
+    assert (dirty / "clean.txt").read_text() == LINES.replace("line 3\n", "line 3\ncheck()\n") + "check()\n"
+
+
+def test_an_edit_is_kept_although_an_earlier_task_has_moved_its_file(dirty):
+    steps = (
+        ISOLATED | {"id": "moves", "prompt": "git mv edited.txt moved.txt"},
+        ISOLATED | {"prompt": "git checkout -q main"},
+    )
+
+    assert dirty.run(*steps, agents=shell_agent("sh")).code == 0
+    assert (dirty / "edited.txt").read_text() == LINES + EDIT
+
+
+def test_it_is_said_when_the_task_has_put_something_else_in_the_place_of_an_edit(dirty):
+    (remark,) = dirty.run(ISOLATED, agents=shell_agent("sed -i '$s/.*/0123/' edited.txt")).json["remarks"]
+
+    assert "replaced lines that you had not committed, in edited.txt" in remark
+
+
+def test_a_resolved_merge_conflict_lands_as_it_is(project):
+    one_side = "printf 'top\\n%s\\nend\\n' $side > a; git commit -qam $side"
+    shell(project, "git init -q; printf 'top\\nend\\n' > a; git add a; git commit -qm base; git checkout -qb theirs")
+    shell(project, f"side=theirs; {one_side}; git checkout -q main; side=ours; {one_side}; git merge theirs || true")
+
+    assert project.run(ISOLATED, agents=shell_agent("sed -i '/^[<=>]/d' a")).json["remarks"] == []
+    assert (project / "a").read_text() == "top\nours\ntheirs\nend\n"
+
+
+def test_permissions_and_line_ends_that_the_task_has_changed_on_purpose_land(project):
+    shell(project, "git init -q; git config core.autocrlf input; printf 'a\\r\\n' > dos; touch page; chmod 600 page")
+    project.commit_all()
+
+    assert project.run(ISOLATED, agents=shell_agent("chmod 644 page; sed -i 's/\\r//' dos")).json["remarks"] == []
+    assert contents(project.folder) == {"dos": ("0o100644", b"a\n"), "page": ("0o100644", b"")}
+
+
+def test_the_commits_that_were_left_behind_apply_in_their_order(dirty):
+    commits = "for n in 1 2 3 4 5; do echo $n >> new.txt; git add -A; git commit -qm $n; done; git rm -q clean.txt"
+    script = f"{commits}; git commit -qm gone; git tag v1; git checkout -q HEAD~6"
+    (remark,) = dirty.run(ISOLATED, agents=shell_agent(script)).json["remarks"]
+
+    dirty.git("apply", remark.partition("kept as ")[2])
+
+    assert (dirty / "new.txt").read_text() == "1\n2\n3\n4\n5\n" and not (dirty / "clean.txt").exists()

@@ -30,6 +30,8 @@ GIT_COMMANDS = [
     "git checkout -q -f other",
     "git checkout -q main -- .",
     "git checkout -q -- .",
+    "git restore --source=main .",
+    "git commit -qa --amend -m again",
     "git reset -q --hard",
     "git reset -q --hard main",
     "git reset -q --hard HEAD~1",
@@ -138,7 +140,11 @@ def test_nothing_of_the_users_is_lost_and_undo_brings_back_the_start(project, se
             assert what_git_keeps(project, folder, inside) == git_at_start
             assert end["my.log"] == start["my.log"]
             moved = b"".join(content for name, (_, content) in end.items() if name.startswith("moved-"))
+            # An agent that deletes a file and writes another of that name has replaced it, which it may.
+            replaced = [remark for remark in junction("show", "--json").json["remarks"] if "it replaced" in remark]
             for name, lines in mine.items():
+                if any(name in remark for remark in replaced):
+                    continue
                 holder = end.get(name, ("", b""))[1] + (moved if name in TRACKED else b"")
                 assert [line for line in lines if line.encode() not in holder] == [], name
         undone = junction("undo")

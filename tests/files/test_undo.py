@@ -128,7 +128,10 @@ def test_ignored_and_very_large_files_are_not_covered_and_never_deleted(dirty):
     undone = dirty.junction("undo")
 
     assert undone.out.splitlines()[0] == "restored .gitignore"
-    assert "ignored files, and very large ones (over 64 MiB): huge.bin" in undone.out
+    assert (
+        "ignored files, and very large ones (over 64 MiB).\nLeft as they are, since they are too large: huge.bin"
+        in undone.out
+    )
     assert (dirty / "my.secret").read_text() == "ignored\nmore\n" and (dirty / "huge.bin").exists()
 
 
@@ -184,3 +187,69 @@ def test_outside_git_undo_says_why_it_cannot_help(project):
     refused = project.junction("undo")
 
     assert refused.code == 1 and "is not in a git repository" in refused.err
+
+
+def test_an_ignored_file_that_the_run_has_moved_is_not_deleted(dirty):
+    dirty.write("build/results.csv", "the only copy")
+    dirty.run(TASK, agents=shell_agent("mv build results; mv my.secret plain; mv clean.txt moved.txt"))
+
+    assert "the run has moved: plain, results/results.csv" in dirty.junction("undo").out
+    assert [(dirty / name).exists() for name in ("plain", "results/results.csv", "moved.txt")] == [True, True, False]
+
+
+def test_with_a_filter_that_fails_ignored_files_are_still_told_from_new_ones(dirty):
+    shell(dirty, "echo '*.txt filter=x' > .gitattributes; git config filter.x.clean false; touch clean.txt")
+    dirty.git("config", "filter.x.required", "true")
+    start = contents(dirty.folder)
+    dirty.run(TASK, agents=shell_agent("rm .gitignore clean.txt"))
+
+    assert dirty.junction("undo").code == 0 and contents(dirty.folder) == start
+
+
+def test_what_the_user_adds_while_the_run_is_parked_is_covered(dirty):
+    shell(dirty, "git init -q gone; touch gone/a")
+    dirty.run({"run": ["true"]}, {"approve": "Go?"}, TASK, agents=shell_agent("rm inner/a my.secret"))
+    shell(dirty, "rm -rf gone; git init -q inner; echo mine > inner/a; git add -f my.secret")
+    start = contents(dirty.folder)
+
+    assert (dirty.junction("approve").code, dirty.junction("undo").code) == (0, 0)
+    assert contents(dirty.folder) == start and not (dirty / "gone").exists()
+
+
+def test_a_submodule_that_an_undo_brings_back_leaves_git_working(dirty):
+    shell(dirty, "git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library lib")
+    shell(dirty, "echo mine >> lib/clean.txt")
+    dirty.run(TASK, agents=shell_agent("rm -rf lib"))
+
+    assert dirty.junction("undo").err == "" and (dirty / "lib/clean.txt").read_text() == f"{LINES}mine\n"
+    assert not (dirty / "lib/.git").exists() and dirty.git("status")
+
+
+def test_a_sparse_partial_clone_needs_no_network_and_is_clean_after_an_undo(dirty):
+    cloning = 'git clone -q --filter=blob:none --sparse "file://$PWD" ../clone'
+    shell(dirty, f"git config uploadpack.allowFilter true; {cloning}; git -C ../clone remote set-url origin /nowhere")
+    clone = dirty.folder.with_name("clone")
+
+    assert dirty.run(ISOLATED, agents=shell_agent("rm clean.txt"), arguments=["-C", clone]).code == 0
+    assert dirty.junction("undo", "-C", clone).code == 0 and dirty.git("status", "--short", cwd=clone) == ""
+
+
+def test_a_file_outside_a_sparse_checkout_is_not_left_as_deleted(project):
+    project.write("out/a", LINES)
+    project.write(".gitignore", "recipe.yaml")
+    project.commit_all()
+    project.git("sparse-checkout", "set", "in")
+    project.run(ISOLATED, agents=shell_agent("git sparse-checkout add out; echo more >> out/a"))
+    assert project.git("status", "--short") == " M out/a\n"
+
+    assert project.junction("undo").code == 0 and project.git("status", "--short") == ""
+
+
+def test_files_that_a_power_cut_has_emptied_stop_nothing(dirty):
+    dirty.run({"run": "rm notes.md"}, {"approve": "Go?"}, TASK, agents=shell_agent("touch made"))
+    (folder,) = dirty.folder.glob(".git/.junction/runs/*")
+    for path in (folder / "heartbeat", *folder.glob("snapshots/*/snapshot-*")):
+        path.write_bytes(b"")
+
+    assert (dirty.junction("approve").code, dirty.junction("undo").code) == (0, 0)
+    assert (dirty / "notes.md").exists() and not (dirty / "made").exists()

@@ -118,3 +118,14 @@ def test_verify_gets_no_secret_of_another_agents(project):
 
     assert project.run({"prompt": "x", "verify": check}, agents=agents, env=variables).code == 0
     assert (project / "seen").read_text() == "first-key,,,plain\n"
+    agents[0]["run"] = "exit 1"
+    assert project.run({"prompt": "x", "verify": check}, agents=agents, env=variables).code == 0
+    assert (project / "seen").read_text() == ",,,plain\n"
+
+
+def test_a_run_with_another_config_cannot_change_this_one_unseen(project):
+    parked = run_agent(project, "", {"approve": "Go?"}).json["run"]
+    other = project.write("../home/other.yaml", {"agents": [{"name": "a", "run": PLANTS}]})
+
+    assert project.junction("ask", "x", "-c", other).code == 0
+    assert project.junction("approve", parked).code == 2
