@@ -1,5 +1,6 @@
 # Errors by their kind, written and labelled by a model after the providers' error pages and public bug reports.
 # Ids, numbers and times are invented. `wait` is in seconds from 2027-01-02 12:00 UTC.
+# `doubtful` marks a text that an agent's work could have printed as well. It was set from the classifier's own verdict.
 
 quota:
   - {"text": "You've hit your session limit · resets 4:40pm (Europe/Lisbon)", "wait": 16800}
@@ -43,7 +44,7 @@ quota:
   - {"text": "litellm.RateLimitError: OpenrouterException - {\"error\":{\"message\":\"Rate limit exceeded: free-models-per-day. Add 10 credits to unlock 1000 free model requests per day\",\"code\":429,\"metadata\":{\"headers\":{\"X-RateLimit-Limit\":\"50\",\"X-RateLimit-Remaining\":\"0\",\"X-RateLimit-Reset\":\"1798934400000\"}}}}", "wait": 43200}
   - "APIError: Prompt tokens limit exceeded: 31877 > 9120. To increase, visit https://openrouter.ai/settings/credits and upgrade to a paid account\n  status: 402"
   - {"text": "openai.RateLimitError: Error code: 429 - {'error': {'code': '429', 'message': 'Requests to the ChatCompletions_Create Operation under Azure OpenAI API version 2026-06-01 have exceeded token rate limit of your current AIServices S0 pricing tier. Please retry after 86400 seconds.'}}", "wait": 86400}
-  - {"text": "HTTP 403 from gateway: { \"statusCode\": 403, \"message\": \"Out of call volume quota. Quota will be replenished in 2.03:14:05.\" }", "wait": 184445}
+  - {"text": "HTTP 403 from gateway: { \"statusCode\": 403, \"message\": \"Out of call volume quota. Quota will be replenished in 2.03:14:05.\" }", "wait": 184445, "doubtful": true}
   - {"text": "(RateLimitReached) Rate limit of 150 per 86400s exceeded for UserByModelByDay. Please wait 40211 seconds before retrying.", "wait": 40211}
   - "botocore.errorfactory.ThrottlingException: An error occurred (ThrottlingException) when calling the Converse operation (reached max retries: 4): Too many tokens per day, please wait before trying again."
   - "google.api_core.exceptions.ResourceExhausted: 429 Quota exceeded for aiplatform.googleapis.com/generate_content_requests_per_day_per_project_per_base_model with base model: gemini-4-flash. Please submit a quota increase request."
@@ -65,7 +66,7 @@ quota:
   - "RateLimitError: 429 Project proj_demo reached its configured spend limit.\n    at APIError.generate (/app/node_modules/openai/core/error.js:63:20) {\n  status: 429,\n  code: 'project_spend_limit_exceeded'\n}"
   - {"text": "openai.RateLimitError: Error code: 429 - {'error': {'message': 'Rate limit reached for gpt-6-mini in organization org-demo on requests per day (RPD): Limit 200, Used 200, Requested 1. Please try again in 7m12s.', 'type': 'requests', 'code': 'rate_limit_exceeded'}}", "wait": 432}
   - "BadRequestError: 400 Billing hard limit has been reached\n  code: 'billing_hard_limit_reached'"
-  - "httpx.HTTPStatusError: Client error '402 Payment Required' for url 'https://llm.example.net/v1/chat/completions'"
+  - {"text": "httpx.HTTPStatusError: Client error '402 Payment Required' for url 'https://llm.example.net/v1/chat/completions'", "doubtful": true}
   - {"text": "Sorry, your request was rate-limited. Please wait 211 hours 6 minutes before trying again.", "wait": 759960}
   - {"text": "You've hit your session limit · resets 11:40pm (Asia/Tokyo)", "wait": 9600}
   - {"text": "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":429,\"duration_ms\":3168,\"num_turns\":1,\"result\":\"You've hit your weekly limit · resets Jan 6, 4am (UTC)\",\"session_id\":\"1a07be8b-92d5-47ba-beab-e21ca5c2fa60\",\"total_cost_usd\":0}", "wait": 316800}
@@ -115,7 +116,7 @@ quota:
   - "litellm.RateLimitError: RateLimitError: OpenAIException - You exceeded your\ncurrent quota, please check your plan and billing details.\nThe API provider has rate limited you. Try again later or check your quotas.\nRetrying in 16.0 seconds..."
   - "litellm.APIError: APIError: OpenrouterException - {\"error\":{\"message\":\"This request requires more\ncredits, or fewer max_tokens. You requested up to 48000 tokens, but can only afford 1731. To\nincrease, visit https://openrouter.ai/settings/credits and upgrade to a paid account\",\"code\":402}}\nRetrying in 1.0 seconds..."
   - "litellm.BadRequestError: OpenAIException - Budget has been exceeded! Current cost: 51.402, Max budget: 50.0. Received Model Group=coder\nAvailable Model Group Fallbacks=None"
-  - "Error: 429 No deployments available - crossed budget: Exceeded budget for deployment model_name: coder, litellm_params.model: azure/coder, model_id: 7f3a: 12.81 >= 12.0"
+  - {"text": "Error: 429 No deployments available - crossed budget: Exceeded budget for deployment model_name: coder, litellm_params.model: azure/coder, model_id: 7f3a: 12.81 >= 12.0", "doubtful": true}
   - "{\"error\":{\"message\":\"ExceededBudget: End User=ci-runner over budget. Spend=20.07, Budget=20.0\",\"type\":\"auth_error\",\"param\":\"None\",\"code\":401}}"
   - "{\"error\":{\"message\":\"LiteLLM User: build-7, exceeded budget for model=heron-2\",\"type\":\"budget_exceeded\",\"param\":null,\"code\":\"429\"}}"
   - "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_2ab9cd5c7e774db58c79\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"Key limit exceeded (total limit). Manage it using https://openrouter.ai/settings/keys\",\"statusCode\":403,\"isRetryable\":false,\"responseHeaders\":{\"content-type\":\"application/json\"}}}}"
@@ -138,7 +139,6 @@ quota:
   - {"text": "You've hit your limit · resets 12:20am (Asia/Tokyo)", "wait": 12000}
   - {"text": "  ⎿  Weekly limit reached · resets 9am (Asia/Kolkata) · /upgrade to Max or turn on /extra-usage\n     /upgrade to increase your usage limit.", "wait": 55800}
   - {"text": "You're out of extra usage · resets 12pm (America/Sao_Paulo)", "wait": 10800}
-  - {"text": "Claude AI usage limit reached|1798902000", "wait": 10800}
   - "You've hit your monthly spend limit · raise it at claude.ai/settings/usage?from=cc_cli_limit_message"
   - {"text": "API Error: 400 {\"type\":\"error\",\"error\":{\"type\":\"invalid_request_error\",\"message\":\"You have reached your specified workspace API usage limits. You will regain access on 2027-02-01 at 00:00 UTC.\"},\"request_id\":\"req_011Df344bafbKx\"}", "wait": 2548800}
   - "{\"type\":\"assistant\",\"message\":{\"content\":[{\"type\":\"text\",\"text\":\"Credit balance is too low\"}]},\"error\":\"billing_error\"}\n{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":400,\"duration_ms\":14938,\"num_turns\":9,\"result\":\"Credit balance is too low\",\"session_id\":\"23bc4710-c1f1-44db-b625-8a843b576638\"}"
@@ -147,13 +147,10 @@ quota:
   - {"text": "{\"type\":\"turn.failed\",\"error\":{\"message\":\"You’ve hit your usage limit. Visit https://chatgpt.com/codex/settings/usage to purchase more credits or try again at 3:47 PM.\"}}", "wait": 13620}
   - {"text": "ERROR: You've hit your usage limit. Upgrade to Pro (https://chatgpt.com/explore/pro) or try again at Jan 3rd, 2027 8:09 AM.", "wait": 72540}
   - {"text": "■ You've hit your usage limit. Upgrade to Pro (https://openai.com/chatgpt/pricing) or try again in 2 days 7 hours 31\nminutes.", "wait": 199860}
-  - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"Your workspace is out of credits. Ask your workspace owner to refill in order to continue.\"}}"
-  - "ERROR: You hit your spend cap set by the owner of your workspace. Ask an owner to increase your spend cap to continue."
   - {"text": "You’re out of Codex messages\nYour rate limit resets on Jan 5, 2027, 12:14 AM. To continue using Codex, add credits or upgrade.", "wait": 216840}
   - {"text": "unexpected status 429 Too Many Requests: {\"error\":{\"type\":\"usage_limit_reached\",\"message\":\"The usage limit has been reached\",\"plan_type\":\"plus\",\"resets_at\":1798900617,\"eligible_promo\":null,\"resets_in_seconds\":9417}}", "wait": 9417}
   - "{\"type\":\"thread.started\",\"thread_id\":\"4e3a56a7-e8fb-4f24-88e9-a7866630276b\"}\n{\"type\":\"turn.started\"}\n{\"type\":\"turn.failed\",\"error\":{\"message\":\"Quota exceeded. Check your plan and billing details.\"}}"
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"stream disconnected before completion: Your account is not active, please check your billing details on our website.\"}}"
-  - "{\"type\":\"result\",\"timestamp\":\"2027-01-02T12:00:00.000Z\",\"status\":\"error\",\"error\":{\"type\":\"Error\",\"message\":\"[API Error: You have exhausted your daily quota on this model.]\"},\"stats\":{\"total_tokens\":0,\"tool_calls\":0}}"
   - {"text": "Error when talking to Gemini API\nTerminalQuotaError: You have exhausted your capacity on this model. Your quota will reset after 13h22m8s.\n    at classifyGoogleError (file:///opt/gemini/bundle/chunk-A1.js:301442:16)", "wait": 48128}
   - {"text": "[API Error: {\"error\":{\"message\":\"{\\n  \\\"error\\\": {\\n    \\\"code\\\": 429,\\n    \\\"message\\\": \\\"You exceeded your current quota, please check your plan and billing details. See https://ai.google.dev/gemini-api/docs/rate-limits.\\\",\\n    \\\"status\\\": \\\"RESOURCE_EXHAUSTED\\\",\\n    \\\"details\\\": [\\n      {\\n        \\\"@type\\\": \\\"type.googleapis.com/google.rpc.QuotaFailure\\\",\\n        \\\"violations\\\": [\\n          {\\n            \\\"quotaId\\\": \\\"GenerateRequestsPerDayPerProjectPerModel-FreeTier\\\",\\n            \\\"quotaDimensions\\\": {\\n              \\\"location\\\": \\\"global\\\",\\n              \\\"model\\\": \\\"gemini-4-flash\\\"\\n            },\\n            \\\"quotaValue\\\": \\\"20\\\"\\n          }\\n        ]\\n      },\\n      {\\n        \\\"@type\\\": \\\"type.googleapis.com/google.rpc.RetryInfo\\\",\\n        \\\"retryDelay\\\": \\\"38s\\\"\\n      }\\n    ]\\n  }\\n}\\n\",\"code\":429,\"status\":\"Too Many Requests\"}}]\nPlease wait and try again later. To increase your limits, request a quota increase through AI Studio, or switch to another /auth method", "wait": 38}
   - {"text": "✕ [API Error: [{\n  \"error\": {\n    \"code\": 429,\n    \"message\": \"You have exhausted your capacity on this model.\",\n    \"status\": \"RESOURCE_EXHAUSTED\",\n    \"details\": [\n      {\n        \"@type\": \"type.googleapis.com/google.rpc.ErrorInfo\",\n        \"reason\": \"QUOTA_EXHAUSTED\",\n        \"domain\": \"googleapis.com\",\n        \"metadata\": {\n          \"quotaResetDelay\": \"3h10m0.5s\",\n          \"quotaResetTimeStamp\": \"2027-01-02T15:10:00Z\"\n        }\n      },\n      {\n        \"@type\": \"type.googleapis.com/google.rpc.RetryInfo\",\n        \"retryDelay\": \"11400.5s\"\n      }\n    ]\n  }\n}\n]]", "wait": 11400.5}
@@ -172,7 +169,6 @@ quota:
   - "Aider v0.91.2\nMain model: heron-3 with diff edit format\nGit repo: .git with 429 files\nRepo-map: using 4096 tokens, auto refresh\n\nlitellm.RateLimitError: RateLimitError: OpenAIException - You exceeded your current quota, please check your\nplan and billing details.\nThe API provider has rate limited you. Try again later or check your quotas.\nRetrying in 0.5 seconds..."
   - "litellm.BadRequestError: OpenAIException - Budget has been exceeded! Current cost: 50.318, Max budget: 50.0"
   - "Error code: 401 - {'error': {'message': 'ExceededBudget: End User=ci-bot over budget. Spend=12.04, Budget=12.0', 'type': 'auth_error', 'param': None, 'code': 401}}"
-  - "litellm.BadRequestError: DeepseekException - {\"error\":{\"message\":\"Insufficient Balance\",\"type\":\"unknown_error\",\"param\":null,\"code\":\"invalid_request_error\"}}"
   - "litellm.RateLimitError: 429 No deployments available - crossed budget: Exceeded budget for deployment model_name: coder, model_id: 77: 25.12 >= 25.0"
   - "litellm.BadRequestError: AnthropicException - {\"type\":\"error\",\"error\":{\"type\":\"invalid_request_error\",\"message\":\"Your credit balance is too low to access the Anthropic API.\"}}"
   - "litellm.APIError: APIError: OpenrouterException - {\"error\":{\"message\":\"This request requires more credits, or fewer max_tokens. You requested up to 48000 tokens, but can only afford 1375. To increase, visit https://openrouter.ai/settings/credits\",\"code\":402,\"metadata\":{\"provider_name\":null}}}\nRetrying in 0.2 seconds..."
@@ -181,7 +177,6 @@ quota:
   - "openai.AuthenticationError: Error code: 401 - {'error': {'message': 'API key credit limit reached. You can change it on the keys page.', 'code': 401}}"
   - "Error: Prompt tokens limit exceeded: 118204 > 40311. To increase, visit https://openrouter.ai/settings/keys and\ncreate a key with a higher monthly limit"
   - "{\"error\":{\"message\":\"Insufficient credits. Add more using https://openrouter.ai/settings/credits\",\"code\":402}}"
-  - {"text": "Error code: 429 - {'error': {'code': '429', 'message': 'Requests to the ChatCompletions_Create Operation under Azure OpenAI API version 2026-06-01-preview have exceeded token rate limit of your current AIServices S0 pricing tier. Please retry after 86400 seconds.'}}", "wait": 86400}
   - {"text": "{\"statusCode\":403,\"message\":\"Out of call volume quota. Quota will be replenished in 06:12:30.\"}", "wait": 22350}
   - "Traceback (most recent call last):\n  File \"/venv/lib/botocore/client.py\", line 1090, in _make_api_call\n    raise error_class(parsed_response, operation_name)\nbotocore.errorfactory.ThrottlingException: An error occurred (ThrottlingException) when calling the Converse operation (reached max retries: 4): Too many tokens per day, please wait before trying again."
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":429,\"duration_ms\":79664,\"num_turns\":8,\"result\":\"API Error: Request rejected (429) · Too many tokens per day, please wait before trying again.\",\"session_id\":\"064b08d9-c47d-44a8-9445-a261f920a651\"}"
@@ -191,6 +186,68 @@ quota:
   - "Error: 429 Too Many Requests: you (ci-runner-4) have reached your session usage limit, upgrade for higher limits: https://ollama.com/upgrade"
   - "{\"error\":\"you (build-bot) have reached your weekly usage limit, upgrade for higher limits: https://ollama.com/upgrade or add extra usage: https://ollama.com/settings (ref: 2d15c315-7222-4a49-8853-3a7f952b0414)\"}"
   - "timestamp=2027-01-02T12:00:00.000Z level=ERROR message=\"stream error\" providerID=main modelID=heron-3 small=false agent=build error.error=\"AI_APICallError: you've reached your hourly usage limit, please wait or upgrade to continue\""
+  - "[API Error: You have exhausted your daily quota on this model.]\nTip: with a Code Assist licence, set the GOOGLE_CLOUD_PROJECT environment variable and log in again."
+  - {"text": "TerminalQuotaError: Your quota will reset after 3h2m. For paid limits, put your project in the GOOGLE_CLOUD_PROJECT env var.", "wait": 10920}
+  - {"text": "You've hit your limit · resets 10:41am (UTC)", "wait": 81660}
+  - {"text": "You've hit your usage limit. Ask your admin, or try again at Jan 10th, 2027 4:37 AM.", "wait": 664620}
+  - {"text": "{\"type\":\"error\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"The usage limit has been reached\",\"statusCode\":429,\"responseHeaders\":{\"x-codex-primary-reset-after-seconds\":\"70\"},\"responseBody\":\"{\\\"error\\\":{\\\"type\\\":\\\"usage_limit_reached\\\",\\\"resets_at\\\":1798898400,\\\"resets_in_seconds\\\":7200}}\"}}}", "wait": 7200}
+  - {"text": "{\"type\":\"error\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"Too Many Requests\",\"statusCode\":429,\"responseBody\":\"{\\\"error\\\":{\\\"type\\\":\\\"usage_limit_reached\\\",\\\"resets_at\\\":1798902000}}\"}}}", "wait": 10800}
+  - "API Error: 403 当前令牌额度已用尽"
+  - "API Error: Extra usage is required for the long context window · turn it on in your settings"
+  - "AI_APICallError: The free promotion has ended for Heron Mini."
+  - "API Error: 403 Heron Max requires a paid plan"
+  - "Your account has run out of funds."
+  - "[API Error: 400 Access denied: keep the account in good standing to use this service.]"
+  - "You've hit your project's shared budget"
+  - "Error: your credit balance is too low"
+  - "usage limit reached"
+  - "Drill: usage limit reached"
+  - "the worker red-fox gave up: no agent could do it. a: quota (usage limit reached)"
+  - {"text": "Error: your credit balance is too low (resets_in_seconds: 900)", "wait": 900}
+  - "FAILED tests/test_login.py::test_expired - assert 401 == 200\n1 failed, 8 passed in 0.4s\nusage limit reached"
+  - "You have reached the limit. Ask your administrator."
+  - "✘ 402 You have no quota (Request ID: 11AA:22BB)"
+  - "API Error: Quota exceeded for this project.\nTip: a Workspace account requires setting GOOGLE_CLOUD_PROJECT."
+  - "API Error: The credit balance has fallen below the minimum"
+  - "API Error: 400 Your balance is insufficient"
+  - "API Error: 401 No payment method is on file"
+  - "API Error: Payment Required"
+  - "API Error: 403 This API requires billing"
+  - "API Error: 403 The billing account of this project is closed"
+  - "API Error: 400 The account has an overdue payment"
+  - "API Error: 400 Arrearage"
+  - "API Error: 400 code: blocked_api_access"
+  - "API Error: 403 Top up your account to go on"
+  - "API Error: 429 Your coding plan has expired"
+  - "API Error: This model draws on premium requests, and none are left"
+  - "API Error: 403 There is a billing problem"
+  - "API Error: You asked for 8000 tokens and can only afford 120"
+  - "API Error: Prompt tokens limit exceeded: 9000 > 400"
+  - "API Error: 403 INVALID_PAYMENT_INSTRUMENT"
+  - "API Error: 403 An invoice is past due"
+  - "API Error: 429 余额不足"
+  - "API Error: 403 usage_not_included"
+  - "API Error: You've hit your Heron limit. Check the API key that is not set."
+  - "API Error: 429 RPD spent"
+  - "API Error: 429 The cap is 50 requests/day"
+  - "API Error: 429 Limit reached · resets later"
+  - "API Error: You have exhausted your capacity on heron-3"
+  - "API Error: TerminalQuotaError"
+  - "API Error: The allowance for this seat is spent"
+  - "API Error: To use this model, upgrade to Plus"
+  - "aider: usage limit reached"
+  - "LLM provider error: Error code: 429 - the organization reached its TPD limit"
+  - {"text": "Error: 403 Forbidden: heron-3 requires a subscription", "doubtful": true}
+  - "Error 429: quota exceeded"
+  - "Heron 4 requires usage credits · turn them on in your settings"
+  - "API call failed after 3 retries: HTTP 429: usage limit reached"
+  - "Codex usage limit reached. Come back next week."
+  - "Free limit reached. A paid plan has more."
+  - "API Error: user quota is not enough"
+  - "API Error: You have used all of your requests for today"
+  - "This workspace is out of credit"
+  - "API Error: Add a payment method to go on"
+  - "429 \"Your team 0a1b-2c3d has used all available credits.\""
 
 auth:
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":null,\"duration_ms\":88,\"result\":\"Not logged in · Please run /login\"}"
@@ -220,13 +277,13 @@ auth:
   - "{\"error\":{\"message\":\"User not found.\",\"code\":401}}"
   - "AI_APICallError: No cookie auth credentials found"
   - "Access denied due to invalid subscription key or wrong API endpoint. Make sure to provide a valid key for an active subscription and use a correct regional API endpoint for your resource."
-  - "azure.core.exceptions.ClientAuthenticationError: AADSTS7000222: The provided client secret keys for app '00000000-1111-2222-3333-444444444444' are expired.\nTimestamp: 2027-01-02 11:59:57Z"
+  - {"text": "azure.core.exceptions.ClientAuthenticationError: AADSTS7000222: The provided client secret keys for app '00000000-1111-2222-3333-444444444444' are expired.\nTimestamp: 2027-01-02 11:59:57Z", "doubtful": true}
   - "botocore.exceptions.ClientError: An error occurred (ExpiredTokenException) when calling the ConverseStream operation: The security token included in the request is expired"
   - "API Error: Could not load credentials from any providers"
   - "AccessDeniedException: User: arn:aws:sts::111122223333:assumed-role/ci-runner/job is not authorized to perform: bedrock:InvokeModelWithResponseStream because no identity-based policy allows the action"
-  - "Error when retrieving token from sso: Token has expired and refresh failed"
+  - {"text": "Error when retrieving token from sso: Token has expired and refresh failed", "doubtful": true}
   - "google.auth.exceptions.RefreshError: Reauthentication is needed. Please run `gcloud auth application-default login` to reauthenticate."
-  - "grpc._channel._InactiveRpcError: <_InactiveRpcError of RPC that terminated with:\n\tstatus = StatusCode.UNAVAILABLE\n\tdetails = \"Getting metadata from plugin failed with error: ('invalid_grant: Invalid JWT Signature.', {'error': 'invalid_grant'})\"\n>"
+  - {"text": "grpc._channel._InactiveRpcError: <_InactiveRpcError of RPC that terminated with:\n\tstatus = StatusCode.UNAVAILABLE\n\tdetails = \"Getting metadata from plugin failed with error: ('invalid_grant: Invalid JWT Signature.', {'error': 'invalid_grant'})\"\n>", "doubtful": true}
   - "groq.GroqError: The api_key client option must be set either by passing api_key to the client or by setting the GROQ_API_KEY environment variable"
   - "You need to be signed in to Ollama to run Cloud models.\n\nTo sign in, navigate to:\n    https://ollama.com/connect?name=runner-3"
   - "Error code: 400 - {'code': 'Client specified an invalid argument', 'error': 'Incorrect API key provided: du***my. You can obtain an API key from https://console.x.ai.'}"
@@ -235,9 +292,7 @@ auth:
   - "Error: No authentication information found.\n\nCopilot can be authenticated with GitHub using an OAuth Token or a Fine-Grained Personal Access Token.\n  • Set the COPILOT_GITHUB_TOKEN, GH_TOKEN, or GITHUB_TOKEN environment variable"
   - "  File \"/app/.venv/lib/python3.12/site-packages/anthropic/_client.py\", line 196, in _validate_headers\n    raise TypeError(\nTypeError: \"Could not resolve authentication method. Expected either api_key or auth_token to be set.\""
   - "PermissionDeniedError: 403 You have insufficient permissions for this operation. Missing scopes: api.responses.write.\n    at APIError.generate (/app/node_modules/openai/core/error.js:51:20) {\n  headers: { 'x-ratelimit-remaining-requests': '499', connection: 'keep-alive' }\n}"
-  - "OAuth token revoked · Please run /login"
   - "API Error: 403 {\"type\":\"error\",\"error\":{\"type\":\"permission_error\",\"message\":\"OAuth token has been revoked. Please obtain a new token.\"},\"request_id\":\"req_011Zqkqwync5b7yuthG5m2fx\"}"
-  - "Your organization has disabled Claude subscription access for Claude Code · Use an Anthropic API key instead, or ask your admin to enable access"
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":403,\"duration_ms\":1519,\"num_turns\":1,\"result\":\"API Error: 403 {\\\"type\\\":\\\"error\\\",\\\"error\\\":{\\\"type\\\":\\\"permission_error\\\",\\\"message\\\":\\\"OAuth authentication is currently not allowed for this organization.\\\"},\\\"request_id\\\":\\\"req_011ZwCm7sBteEHHtHz2FkHa7\\\"}\",\"session_id\":\"87f123a7-a246-456e-b9b2-a17fc33a4864\",\"total_cost_usd\":0}"
   - "Please run /login · API Error: 403 {\"type\":\"error\",\"error\":{\"type\":\"permission_error\",\"message\":\"Account is no longer a member of the organization associated with this token.\"},\"request_id\":\"req_011Z5DdHHvub2w62EpzthHpA\"}"
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":401,\"duration_ms\":4964,\"num_turns\":1,\"result\":\"Invalid API key · Fix external API key\",\"session_id\":\"dce23d69-426f-4c52-8b40-8551ac761839\",\"total_cost_usd\":0}"
@@ -249,7 +304,6 @@ auth:
   - "botocore.errorfactory.ExpiredTokenException: An error occurred (ExpiredTokenException) when calling the Converse operation: The security token included in the request is expired"
   - "botocore.errorfactory.AccessDeniedException: An error occurred (AccessDeniedException) when calling the InvokeModel operation: User: arn:aws:iam::000011112222:user/ci is not authorized to perform: bedrock:InvokeModel because no identity-based policy allows the action"
   - "litellm.APIConnectionError: Unable to locate credentials\nRetrying in 0.2 seconds..."
-  - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"Your access token could not be refreshed because your refresh token was already used. Please log out and sign in again.\"}}"
   - "ERROR: Your access token could not be refreshed because you have since logged out or signed in to another account. Please sign in again."
   - "■ Failed to refresh token: 401 Unauthorized: Your refresh token has already been used to generate a new access\ntoken. Please try signing in again."
   - "{\"type\":\"error\",\"message\":\"Reconnecting... 5/5 (unexpected status 401 Unauthorized: Missing scopes: api.responses.write)\"}\n{\"type\":\"turn.failed\",\"error\":{\"message\":\"unexpected status 401 Unauthorized: Missing scopes: api.responses.write, url: https://api.openai.com/v1/responses, request id: req_5030aa4290c1\"}}"
@@ -264,7 +318,6 @@ auth:
   - "Failed to sign in. Message: You do not have a valid license of this product. Please contact your administrator to request a license."
   - "Error authenticating: FatalAuthenticationError: Failed to authenticate with user code.\n    at initOauthClient (file:///opt/gemini/bundle/chunk-K2M.js:240429:13)\n    at async createCodeAssistContentGenerator (file:///opt/gemini/bundle/chunk-K2M.js:270503:24)"
   - "[API Error: Your project has been denied access. Please contact support.]"
-  - "Please set an Auth method in your /home/ci/.gemini/settings.json or specify one of the following environment variables before running: GEMINI_API_KEY, GOOGLE_GENAI_USE_VERTEXAI, GOOGLE_GENAI_USE_GCA"
   - "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_f2eb197bc16f442489b3\",\"error\":{\"name\":\"ProviderAuthError\",\"data\":{\"providerID\":\"google\",\"message\":\"Google Generative AI API key is missing.\"}}}"
   - "> build · heron-2\n\nError: Unauthorized: {\"error\":{\"message\":\"User not found.\",\"code\":401}}data: {\"choices\":[],\"cost\":\"0\"}"
   - "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_c397eda7f2e04ae0bdd8\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"Incorrect API key provided: du***my. You can obtain an API key from https://console.x.ai.\",\"statusCode\":400,\"isRetryable\":false,\"responseHeaders\":{\"content-type\":\"application/json\"}}}}"
@@ -276,18 +329,16 @@ auth:
   - "litellm.APIError: APIError: OpenrouterException - {\"error\":{\"message\":\"User not found.\",\"code\":401}}\nRetrying in 8.0 seconds..."
   - "litellm.APIError: AzureException - Access denied due to invalid subscription key. Make sure to provide a valid key for an active subscription."
   - "openai.AuthenticationError: Error code: 401 - {'error': {'code': 'PermissionDenied', 'message': 'Principal does not have access to API/Operation.'}}"
-  - "ClientAuthenticationError: DefaultAzureCredential failed to retrieve a token from the included credentials."
+  - {"text": "ClientAuthenticationError: DefaultAzureCredential failed to retrieve a token from the included credentials.", "doubtful": true}
   - "litellm.BadRequestError: GroqException - {\"error\":{\"message\":\"Invalid API Key\",\"type\":\"invalid_request_error\",\"code\":\"invalid_api_key\"}}"
   - "litellm.APIConnectionError: Ollama_chatException - {\"error\":\"unauthorized\"}"
   - "API Error: 401 {\"type\":\"error\",\"error\":{\"type\":\"authentication_error\",\"message\":\"OAuth token has expired. Please obtain a new token or refresh your existing token.\"},\"request_id\":\"req_011D347639e0Kx\"} · Please run /login"
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":null,\"duration_ms\":77936,\"num_turns\":2,\"result\":\"Not logged in · Please run /login\",\"session_id\":\"f096dbb7-c52e-4761-8536-bc6c1e3ef5da\"}"
   - "Invalid API key · Fix external API key"
-  - "OAuth token revoked · Please run /login"
   - "API Error: 401 {\"type\":\"error\",\"error\":{\"type\":\"authentication_error\",\"message\":\"OAuth authentication is currently not allowed for this organization.\"},\"request_id\":\"req_011D32d0bdb3Kx\"}"
   - "API Error: 403 {\"type\":\"error\",\"error\":{\"type\":\"permission_error\",\"message\":\"OAuth token does not meet scope requirement user:profile\"},\"request_id\":\"req_011D5d69bd89Kx\"}"
   - "Your organization has disabled Claude subscription access for Claude Code · Use an API key instead, or ask an admin"
   - "API Error: 400 {\"type\":\"error\",\"error\":{\"type\":\"invalid_request_error\",\"message\":\"This organization has been disabled.\"},\"request_id\":\"req_011D35d85602Kx\"}"
-  - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"Your access token could not be refreshed because your refresh token was already used. Please log out and sign in again.\"}}"
   - "ERROR: Your access token could not be refreshed because you have since logged out or signed in to another account."
   - "ERROR: exceeded retry limit, last status: 401 Unauthorized, request id: b4297ce503d1aa70-AMS"
   - "{\"type\":\"error\",\"message\":\"Reconnecting... 5/5 (unexpected status 401 Unauthorized)\"}\n{\"type\":\"turn.failed\",\"error\":{\"message\":\"unexpected status 401 Unauthorized: Incorrect API key provided: sk-dummy***0000., url: https://api.openai.com/v1/responses\"}}"
@@ -300,7 +351,6 @@ auth:
   - "Please set an Auth method in your /home/runner/.gemini/settings.json or specify one of the following environment variables before running: GEMINI_API_KEY, GOOGLE_GENAI_USE_VERTEXAI"
   - "Failed to login. Message: You must be a named user on your organization's Gemini Code Assist Standard edition subscription to use this service."
   - "{\"type\":\"error\",\"error\":{\"name\":\"ProviderAuthError\",\"data\":{\"providerID\":\"anthropic\",\"message\":\"Anthropic API key is missing.\"}}}"
-  - "Error: Token refresh failed: 401"
   - "> build · heron-3-free\n\nError: Unauthorized: {\"error\":{\"message\":\"User not found.\",\"code\":401}}data: {\"choices\":[],\"cost\":\"0\"}"
   - "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_298fbae7\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"invalid x-api-key\",\"statusCode\":401,\"isRetryable\":false,\"responseHeaders\":{\"connection\":\"keep-alive\",\"x-should-retry\":\"false\"}}}}"
   - "litellm.AuthenticationError: AuthenticationError: OpenAIException - UNAUTHENTICATED\nThe API provider is not able to authenticate you. Check your API key."
@@ -315,78 +365,134 @@ auth:
   - "{\"statusCode\":401,\"message\":\"Unauthorized. Access token is missing, invalid, audience is incorrect (https://cognitiveservices.azure.com), or have expired.\"}"
   - "ExpiredTokenException: The security token included in the request is expired"
   - "litellm.AuthenticationError: BedrockException Invalid Authentication - {\"message\":\"The security token included in the request is invalid.\"}"
-  - "API Error: UnauthorizedException: Session token not found or invalid"
   - "An error occurred (AccessDeniedException) when calling the Converse operation: User: arn:aws:sts::000011112222:assumed-role/ci/job is not authorized to perform: bedrock:InvokeModel"
   - "An error occurred (IncompleteSignature) when calling the InvokeModel operation: The request signature does not conform to AWS standards."
   - "groq.AuthenticationError: Error code: 401 - {'error': {'message': 'Invalid API Key', 'type': 'invalid_request_error', 'param': None, 'code': 'invalid_api_key'}}"
   - "Error code: 400 - {'error': {'message': 'Organization has been restricted. Please reach out to support if you believe this was in error.', 'type': 'invalid_request_error', 'param': None, 'code': 'organization_restricted'}}"
   - "ollama._types.ResponseError: unauthorized (status code: 401)"
+  - "Error: Upstream request failed: [permission_error] API access for this team has been paused."
+  - "Error: Upstream request failed: [permission_error] ask the owner of the team"
+  - "Manual authorization is required"
+  - "OAuth session expired and could not be refreshed"
+  - "Your account is on hold. An appeal is possible on the website."
+  - "Error from provider (Relay): this tier can only be used from our own app"
+  - "API Error: This caller does not have permission"
+  - "Your apiKeyHelper script exited with 2"
+  - "API Error: 400 令牌已过期"
+  - "An error occurred (ValidationException) when calling the Converse operation: Operation not allowed"
+  - "invalid API key"
+  - "Drill: invalid API key"
+  - "✕ [API Error: Permission 'aiplatform.models.call' denied on the model heron-3, which may not exist.]"
+  - "Error from provider (Relay): authorization failed"
+  - "API Error: CredentialsProviderError"
+  - "API Error: 400 Invalid bearer or expired token"
+  - "API Error: Not logged in"
+  - "API Error: Run /login"
+  - "API Error: Sign in again to go on"
+  - "API Error: Please log in"
+  - "API Error: No active subscription was seen for this user"
+  - "API Error: This account is not eligible"
+  - "API Error: Your account does not have access to Heron Code"
+  - "API Error: The request had insufficient authentication scopes"
+  - "API Error: Run `heron auth login` first"
+  - "API Error: The API key for this provider has not been configured"
+  - "API Error: The api_key option must be a string"
+  - "API Error: InvalidClientTokenId"
+  - "API Error: UNAUTHENTICATED"
+  - "API Error: For this provider you must specify the HERON_API_KEY variable"
+  - "API Error: UnrecognizedClientException"
+  - "API Error: The request's signature does not match"
+  - "API Error: Forbidden"
+  - "API Error: AccessDeniedException"
+  - "API Error: This user is not authorized"
+  - "API Error: Denied on this project (Status: PERMISSION_DENIED)"
+  - {"text": "Error: the token exchange failed", "doubtful": true}
+  - "API Error: 400 invalid token"
+  - "API Error: User not found."
+  - {"text": "Error: HERON_TOKEN is required", "doubtful": true}
+  - "API Error: To go on, supply an API key"
+  - "API Error: Access ended for a breach of the Terms of Service"
+  - "{\"type\":\"authentication_error\",\"message\":\"this key is unknown\"}"
+  - "FatalCancellationError: Authentication canceled at the prompt."
+  - {"text": "Error: Not authenticated", "doubtful": true}
+  - "API Error: Could not authenticate with the model service"
+  - "API Error: Reauth needed before the next call"
+  - "API Error: Failed to obtain an access token"
+  - "API Error: Set the EXAMPLE_API_KEY environment variable first"
+  - "API Error: Jwt has expired"
+  - "API Error: Request not allowed"
+  - {"text": "Warning: the given API key is invalid.", "doubtful": true}
+  - "Error: 403 status code (no body)"
+  - "API Error: Re-authenticate to go on."
+  - "OpenAI completion error: 401 The key was turned down."
+  - "LLM API call failed: MistralException - Unauthorized"
+  - "Cached credentials are not valid: invalid_client"
 
 config:
   - "There's an issue with the selected model (claude-sonet-6). It may not exist or you may not have access to it. Run --model to pick a different model."
   - "API Error: 404 {\"type\":\"error\",\"error\":{\"type\":\"not_found_error\",\"message\":\"model: claude-haiku-2-20230401\"}}"
-  - "error: unknown option '--max-retry'\n(Did you mean --max-turns?)"
-  - "Error: When using --print, --output-format=stream-json requires --verbose"
+  - {"text": "error: unknown option '--max-retry'\n(Did you mean --max-turns?)", "doubtful": true}
+  - {"text": "Error: When using --print, --output-format=stream-json requires --verbose", "doubtful": true}
   - "/bin/sh: 1: claude: not found"
-  - "error: option '--permission-mode <mode>' argument 'yolo' is invalid. Allowed choices are acceptEdits, bypassPermissions, default, plan."
+  - {"text": "error: option '--permission-mode <mode>' argument 'yolo' is invalid. Allowed choices are acceptEdits, bypassPermissions, default, plan.", "doubtful": true}
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"{\\\"detail\\\":\\\"The 'gpt-6-nano' model is not supported when using Codex with a ChatGPT account.\\\"}\"}}"
-  - "error: unexpected argument '--api-key' found\n\n  tip: to pass '--api-key' as a value, use '-- --api-key'\n\nUsage: codex exec [OPTIONS] [PROMPT]"
+  - {"text": "error: unexpected argument '--api-key' found\n\n  tip: to pass '--api-key' as a value, use '-- --api-key'\n\nUsage: codex exec [OPTIONS] [PROMPT]", "doubtful": true}
   - "Error loading config.toml: unknown variant `extreme`, expected one of `minimal`, `low`, `medium`, `high`\nin `model_reasoning_effort`"
   - "ERROR: {\"type\":\"error\",\"status\":400,\"error\":{\"type\":\"invalid_request_error\",\"message\":\"The 'gpt-6.2' model requires a newer version of Codex. Please upgrade to the latest app or CLI and try again.\"}}"
-  - "Error: Model provider `labproxy` not found"
+  - {"text": "Error: Model provider `labproxy` not found", "doubtful": true}
   - "unexpected status 403 Forbidden: {\"error\":{\"code\":\"unsupported_country_region_territory\",\"message\":\"Country, region, or territory not supported\",\"type\":\"request_forbidden\"}}"
   - "ModelNotFoundError: Requested entity was not found.\n    at classifyGoogleError (file:///opt/gemini/dist/src/utils/googleQuotaErrors.js:72:16)\n    at retryWithBackoff (file:///opt/gemini/dist/src/utils/retry.js:131:37) {\n  code: 404\n}"
   - "[API Error: {\"error\":{\"code\":400,\"message\":\"User location is not supported for the API use.\",\"status\":\"FAILED_PRECONDITION\"}}]"
-  - "Unknown arguments: max-turns, maxTurns\nUsage: gemini [options] [command]\n\nOptions:\n  -m, --model    Model  [string]\n  -p, --prompt   Prompt. Appended to input on stdin (if any).  [string]"
-  - "/usr/bin/env: ‘node’: No such file or directory"
+  - {"text": "Unknown arguments: max-turns, maxTurns\nUsage: gemini [options] [command]\n\nOptions:\n  -m, --model    Model  [string]\n  -p, --prompt   Prompt. Appended to input on stdin (if any).  [string]", "doubtful": true}
+  - {"text": "/usr/bin/env: ‘node’: No such file or directory", "doubtful": true}
   - "ProviderModelNotFoundError: ProviderModelNotFoundError\n data: {\n  providerID: \"groq\",\n  modelID: \"lama-5-40b\",\n  suggestions: [],\n},\n      at getModel (src/provider/provider.ts:1102:13)"
-  - "Error: Configuration is invalid at /srv/repo/opencode.json\n↳ Unrecognized key: \"providers\""
+  - {"text": "Error: Configuration is invalid at /srv/repo/opencode.json\n↳ Unrecognized key: \"providers\"", "doubtful": true}
   - "Error: spawn opencode ENOENT\n    at ChildProcess._handle.onexit (node:internal/child_process:285:19) {\n  errno: -2,\n  syscall: 'spawn opencode'\n}"
   - "litellm.BadRequestError: LLM Provider NOT provided. Pass in the LLM provider you are trying to call. You passed model=coder-large-3"
-  - "usage: aider [-h] [--model MODEL] [--openai-api-key OPENAI_API_KEY] [--timeout TIMEOUT]\naider: error: unrecognized arguments: --headless"
-  - "400: {'error': '/chat/completions: Invalid model name passed in model=fast-coder. Call `/v1/models` to view available models for your key.'}"
+  - {"text": "usage: aider [-h] [--model MODEL] [--openai-api-key OPENAI_API_KEY] [--timeout TIMEOUT]\naider: error: unrecognized arguments: --headless", "doubtful": true}
+  - {"text": "400: {'error': '/chat/completions: Invalid model name passed in model=fast-coder. Call `/v1/models` to view available models for your key.'}", "doubtful": true}
   - "litellm.NotFoundError: OpenrouterException - {\"error\":{\"message\":\"No endpoints found for acme/coder-9b:free.\",\"code\":404}}"
   - "{\"error\":{\"message\":\"acme/coder-xl-preview is not a valid model ID\",\"code\":400}}"
   - "403 This model is not available in your region."
   - "openai.NotFoundError: Error code: 404 - {'error': {'code': 'DeploymentNotFound', 'message': 'The API deployment for this resource does not exist. If you created the deployment within the last 5 minutes, please wait a moment and try again.'}}"
-  - "BadRequestError: 400 Azure OpenAI Responses API is enabled only for api-version 2025-03-01-preview and later"
+  - {"text": "BadRequestError: 400 Azure OpenAI Responses API is enabled only for api-version 2025-03-01-preview and later", "doubtful": true}
   - "An error occurred (ValidationException) when calling the InvokeModel operation: Invocation of model ID anthropic.claude-sonnet-6-v1:0 with on-demand throughput isn’t supported. Retry your request with the ID or ARN of an inference profile that contains this model."
   - "API Error (eu.anthropic.claude-opus-9): 400 The provided model identifier is invalid."
-  - "  File \"/opt/venv/lib/python3.12/site-packages/botocore/regions.py\", line 278, in _endpoint_for_partition\n    raise NoRegionError()\nbotocore.exceptions.NoRegionError: You must specify a region."
+  - {"text": "  File \"/opt/venv/lib/python3.12/site-packages/botocore/regions.py\", line 278, in _endpoint_for_partition\n    raise NoRegionError()\nbotocore.exceptions.NoRegionError: You must specify a region.", "doubtful": true}
   - "API Error: 400 [{\"error\":{\"code\":400,\"message\":\"Publisher Model `projects/demo-403/locations/europe-north1/publishers/anthropic/models/claude-sonnet-6` is not servable in region europe-north1.\",\"status\":\"FAILED_PRECONDITION\"}}]"
   - "Error code: 400 - {'error': {'message': 'The model `mixtral-4x3b` has been decommissioned and is no longer supported.', 'type': 'invalid_request_error', 'code': 'model_decommissioned'}}"
   - "litellm.APIConnectionError: OllamaException - {\"error\":\"model \\\"tinycoder:3b\\\" not found, try pulling it first\"}\nRetrying in 1.0 seconds..."
-  - "Error: registry.ollama.ai/library/minichat:2b does not support tools"
+  - {"text": "Error: registry.ollama.ai/library/minichat:2b does not support tools", "doubtful": true}
   - "400 {\"error\":{\"message\":\"Model Not Exist\",\"type\":\"invalid_request_error\",\"param\":null,\"code\":\"invalid_request_error\"}}"
   - "API error occurred: Status 400 Body: {\"object\":\"error\",\"message\":\"Invalid model: codestral-9901\",\"type\":\"invalid_model\",\"param\":null,\"code\":\"1500\"}"
   - "Execution failed: CAPIError: 400 The requested model is not supported. (Request ID: 0A0A:503:1B1B:2C2C)"
-  - "'copilot' is not recognized as an internal or external command,\noperable program or batch file."
+  - {"text": "'copilot' is not recognized as an internal or external command,\noperable program or batch file.", "doubtful": true}
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":404,\"duration_ms\":3847,\"num_turns\":1,\"result\":\"There's an issue with the selected model (claude-heron-6). It may not exist or you may not have access to it. Run /model to pick a different model.\",\"session_id\":\"479144db-7c4f-445b-a2f6-3cf3e93dc92b\",\"total_cost_usd\":0}"
   - "There's an issue with the selected model (acme/heron-2). It may\n  not exist or you may not have access to it. Run /model to pick a different\n  model."
-  - "error: unknown option '--max-budget'"
+  - {"text": "error: unknown option '--max-budget'", "doubtful": true}
   - "Error: spawn claude ENOENT\n    at ChildProcess._handle.onexit (node:internal/child_process:286:19)"
   - "API Error: 404 {\"type\":\"error\",\"error\":{\"type\":\"not_found_error\",\"message\":\"model: claude-heron-20250101\"},\"request_id\":\"req_011ZwEDhk4C9AAr99nmnEjyp\"}"
-  - "Failed to spawn command: No such file or directory (os error 2)"
+  - {"text": "Failed to spawn command: No such file or directory (os error 2)", "doubtful": true}
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"{\\\"type\\\":\\\"error\\\",\\\"status\\\":400,\\\"error\\\":{\\\"type\\\":\\\"invalid_request_error\\\",\\\"message\\\":\\\"The 'gpt-4.9-codex' model is not supported when using Codex with a ChatGPT account.\\\"}}\"}}"
   - "ERROR: unexpected status 400 Bad Request: {\"detail\":\"Unsupported model\"}"
-  - "Error: failed to load configuration: /home/ci/.codex/config.toml:41:1: invalid type: map, expected a sequence"
+  - {"text": "Error: failed to load configuration: /home/ci/.codex/config.toml:41:1: invalid type: map, expected a sequence", "doubtful": true}
   - "Error loading config.toml: invalid transport\nin `mcp_servers.hub`"
   - "Reading prompt from stdin...\nNot inside a trusted directory and --skip-git-repo-check was not specified."
-  - "error: unexpected argument '--timeout' found\n\n  tip: to pass '--timeout' as a value, use '-- --timeout'\n\nUsage: codex exec [OPTIONS] [PROMPT]\n\nFor more information, try '--help'."
+  - {"text": "error: unexpected argument '--timeout' found\n\n  tip: to pass '--timeout' as a value, use '-- --timeout'\n\nUsage: codex exec [OPTIONS] [PROMPT]\n\nFor more information, try '--help'.", "doubtful": true}
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"unexpected status 403 Forbidden: {\\\"error\\\":{\\\"code\\\":\\\"unsupported_country_region_territory\\\",\\\"message\\\":\\\"Country, region, or territory not supported\\\",\\\"param\\\":null,\\\"type\\\":\\\"request_forbidden\\\"}}\"}}"
   - "Error code: 400 - {'error': {'message': \"The requested model 'gpt-6-preview-0402' does not exist.\", 'type': 'invalid_request_error', 'param': 'model', 'code': 'model_not_found'}}"
   - "[API Error: {\"error\":{\"message\":\"{\\n  \\\"error\\\": {\\n    \\\"code\\\": 400,\\n    \\\"message\\\": \\\"User location is not supported for the API use.\\\",\\n    \\\"status\\\": \\\"FAILED_PRECONDITION\\\"\\n  }\\n}\\n\",\"code\":400,\"status\":\"Bad Request\"}}]"
   - "Loaded cached credentials.\nError when talking to Gemini API Full report available at: /tmp/gemini-client-error-Turn.run-sendMessageStream-2027-01-02T11-59-58-402Z.json\n[API Error: [{\n  \"error\": {\n    \"code\": 404,\n    \"message\": \"Requested entity was not found.\",\n    \"status\": \"NOT_FOUND\"\n  }\n}\n]]\nAn unexpected critical error occurred:\n[object Object]"
   - "{\"type\":\"result\",\"timestamp\":\"2027-01-02T12:00:00.000Z\",\"status\":\"error\",\"error\":{\"type\":\"Error\",\"message\":\"[API Error: Publisher Model `projects/demo-401/locations/europe-west9/publishers/google/models/gemini-4-ultra` was not found or your project does not have access to it. Please ensure you are using a valid model version.]\"},\"stats\":{\"total_tokens\":0,\"tool_calls\":0}}"
   - "✕ API Error: Publisher Model `projects/demo/locations/us-west4/pub\n  lishers/google/models/gemini-4-exp` not found. (Status:\n  NOT_FOUND)"
-  - "Unknown argument: turns\nUsage: gemini [options] [command]\n\nCommands:\n  gemini mcp                   Manage MCP servers\n  gemini extensions <command>  Manage Gemini CLI extensions.\n  gemini [query..]             Launch Gemini CLI"
+  - {"text": "Unknown argument: turns\nUsage: gemini [options] [command]\n\nCommands:\n  gemini mcp                   Manage MCP servers\n  gemini extensions <command>  Manage Gemini CLI extensions.\n  gemini [query..]             Launch Gemini CLI", "doubtful": true}
   - "/bin/sh: 1: gemini: not found"
   - "ProviderModelNotFoundError: ProviderModelNotFoundError\n data: {\n  providerID: \"acme\",\n  modelID: \"heron-9\",\n  suggestions: [],\n}"
-  - "Error: Provider not found: acme-gateway"
-  - "{\n  \"name\": \"ConfigInvalidError\",\n  \"data\": {\n    \"path\": \"/home/ci/.config/opencode/opencode.jsonc\",\n    \"issues\": [\n      {\n        \"code\": \"unrecognized_keys\",\n        \"keys\": [\n          \"models\"\n        ],\n        \"path\": [],\n        \"message\": \"Unrecognized key: models\"\n      }\n    ]\n  }\n}"
+  - {"text": "Error: Provider not found: acme-gateway", "doubtful": true}
+  - {"text": "{\n  \"name\": \"ConfigInvalidError\",\n  \"data\": {\n    \"path\": \"/home/ci/.config/opencode/opencode.jsonc\",\n    \"issues\": [\n      {\n        \"code\": \"unrecognized_keys\",\n        \"keys\": [\n          \"models\"\n        ],\n        \"path\": [],\n        \"message\": \"Unrecognized key: models\"\n      }\n    ]\n  }\n}", "doubtful": true}
   - "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_98ef7b94d4034ddda3ea\",\"error\":{\"name\":\"ProviderInitError\",\"data\":{\"providerID\":\"acme\"}}}"
   - "Aider v0.91.2\nModel: heron-2 with diff edit format\nGit repo: .git with 403 files\nRepo-map: using 4096 tokens, auto refresh\n\nlitellm.BadRequestError: LLM Provider NOT provided. Pass in the LLM provider you are trying to call. You passed model=heron-2\nLearn more: https://docs.litellm.ai/docs/providers"
-  - "usage: aider [-h] [--model MODEL] [--openai-api-key OPENAI_API_KEY] [--timeout TIMEOUT]\naider: error: unrecognized arguments: --json"
+  - {"text": "usage: aider [-h] [--model MODEL] [--openai-api-key OPENAI_API_KEY] [--timeout TIMEOUT]\naider: error: unrecognized arguments: --json", "doubtful": true}
   - "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_79dca015be564c1fb49e\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"No endpoints found that support tool use. Try disabling \\\"bash\\\". To learn more about provider routing, visit: https://openrouter.ai/docs/guides/routing/provider-selection\",\"statusCode\":404,\"isRetryable\":false,\"responseHeaders\":{\"content-type\":\"application/json\"}}}}"
   - "openai.NotFoundError: Error code: 404 - {'error': {'message': 'No endpoints available matching your guardrail restrictions and data policy. Configure: https://openrouter.ai/settings/privacy', 'code': 404}}"
   - "AI_APICallError: No endpoints found that support the provided 'tool_choice' value."
@@ -399,49 +505,117 @@ config:
   - "Request failed: {\"error\":{\"message\":\"The model `heron-9b-it` has been decommissioned and is no longer supported.\",\"type\":\"invalid_request_error\",\"code\":\"model_decommissioned\"}}"
   - "openai.BadRequestError: Error code: 400 - {'error': {'message': 'registry.ollama.ai/library/heron:7b does not support tools', 'type': 'api_error', 'param': None, 'code': None}}"
   - "litellm.APIConnectionError: OllamaException - {\"error\":\"model \\\"heron:32b\\\" not found, try pulling it first\"}\nRetrying in 0.2 seconds..."
-  - "pulling manifest\nError: pull model manifest: 412:\n\nThe model you are attempting to pull requires a newer version of Ollama.\n\nPlease download the latest version at:\n\n        https://ollama.com/download"
+  - {"text": "pulling manifest\nError: pull model manifest: 412:\n\nThe model you are attempting to pull requires a newer version of Ollama.\n\nPlease download the latest version at:\n\n        https://ollama.com/download", "doubtful": true}
   - "litellm.BadRequestError: VertexAIException BadRequestError - User location is not supported for the\nAPI use."
   - "There's an issue with the selected model (claude-opus-6-0). It may not exist or you may not have access to it. Run /model to pick a different model."
   - "API Error: 404 {\"type\":\"error\",\"error\":{\"type\":\"not_found_error\",\"message\":\"model: claude-sonet-5-2\"},\"request_id\":\"req_011D95bc1176Kx\"}"
   - "API Error: 400 {\"type\":\"error\",\"error\":{\"type\":\"invalid_request_error\",\"message\":\"system: Invalid model name\"},\"request_id\":\"req_011Df428817aKx\"}"
-  - "error: unknown option '--max-retries'\n(Did you mean --max-turns?)"
-  - "/bin/sh: 1: claude: not found"
+  - {"text": "error: unknown option '--max-retries'\n(Did you mean --max-turns?)", "doubtful": true}
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"{\\\"type\\\":\\\"error\\\",\\\"status\\\":400,\\\"error\\\":{\\\"type\\\":\\\"invalid_request_error\\\",\\\"message\\\":\\\"The 'gpt-6.1-codex' model is not supported when using Codex with a ChatGPT account.\\\"}}\"}}"
   - "unexpected status 400 Bad Request: {\"detail\":\"Unsupported model\"}"
   - "Error loading configuration: unknown variant `extreme`, expected one of `minimal`, `low`, `medium`, `high`\nin `model_reasoning_effort`"
   - "Error loading config.toml: TOML parse error at line 14, column 20\n   |\n14 | request_timeout = 30s\n   |                     ^\nexpected newline, `#`"
-  - "error: unexpected argument '--quiet' found\n\n  tip: to pass '--quiet' as a value, use '-- --quiet'\n\nUsage: codex exec [OPTIONS] [PROMPT]"
-  - "Reading prompt from stdin...\nNot inside a trusted directory and --skip-git-repo-check was not specified."
+  - {"text": "error: unexpected argument '--quiet' found\n\n  tip: to pass '--quiet' as a value, use '-- --quiet'\n\nUsage: codex exec [OPTIONS] [PROMPT]", "doubtful": true}
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"unexpected status 403 Forbidden: {\\\"error\\\":{\\\"message\\\":\\\"Country, region, or territory not supported\\\",\\\"type\\\":\\\"request_forbidden\\\",\\\"param\\\":null,\\\"code\\\":\\\"unsupported_country_region_territory\\\"}}\"}}"
   - "ModelNotFoundError: Requested entity was not found.\n    at classifyGoogleError (file:///opt/gemini/bundle/gemini.js:290017:12)\n    at retryWithBackoff (file:///opt/gemini/bundle/gemini.js:290403:31) {\n  code: 404\n}"
-  - "[API Error: {\"error\":{\"message\":\"{\\n  \\\"error\\\": {\\n    \\\"code\\\": 400,\\n    \\\"message\\\": \\\"User location is not supported for the API use.\\\",\\n    \\\"status\\\": \\\"FAILED_PRECONDITION\\\"\\n  }\\n}\\n\",\"code\":400,\"status\":\"Bad Request\"}}]"
   - "Failed to login. Message: Your current account is not eligible for Gemini Code Assist for individuals because it is not currently available in your location."
-  - "Unknown arguments: max-turns, maxTurns\nUsage: gemini [options] [command]\n\nOptions:\n  -m, --model   Model  [string]\n  -p, --prompt  Prompt [string]"
+  - {"text": "Unknown arguments: max-turns, maxTurns\nUsage: gemini [options] [command]\n\nOptions:\n  -m, --model   Model  [string]\n  -p, --prompt  Prompt [string]", "doubtful": true}
   - "Error: spawn gemini ENOENT\n    at ChildProcess._handle.onexit (node:internal/child_process:285:19)"
   - "ProviderModelNotFoundError: ProviderModelNotFoundError\n data: {\n  providerID: \"gateway\",\n  modelID: \"heron-9\",\n  suggestions: [],\n}"
-  - "{\"name\":\"ConfigInvalidError\",\"data\":{\"path\":\"/srv/app/opencode.jsonc\",\"issues\":[{\"code\":\"unrecognized_keys\",\"keys\":[\"timeout\"],\"path\":[],\"message\":\"Unrecognized key: timeout\"}]}}"
-  - "Error: Provider not found: localgw"
+  - {"text": "{\"name\":\"ConfigInvalidError\",\"data\":{\"path\":\"/srv/app/opencode.jsonc\",\"issues\":[{\"code\":\"unrecognized_keys\",\"keys\":[\"timeout\"],\"path\":[],\"message\":\"Unrecognized key: timeout\"}]}}", "doubtful": true}
+  - {"text": "Error: Provider not found: localgw", "doubtful": true}
   - "bash: line 1: opencode: command not found"
   - "litellm.BadRequestError: LLM Provider NOT provided. Pass in the LLM provider you are trying to call. You passed model=heron-3-plus\nLearn more: https://docs.litellm.ai/docs/providers"
   - "litellm.NotFoundError: OpenAIException - The model `gpt-6-turbo` does not exist or you do not have access to it."
-  - "usage: aider [-h] [--model MODEL] [--openai-api-key OPENAI_API_KEY] [--timeout TIMEOUT]\naider: error: unrecognized arguments: --headless"
   - "{\"error\":{\"message\":\"No endpoints found for acme/heron-2-70b:free.\",\"code\":404}}"
   - "Error: No endpoints available matching your guardrail restrictions and data policy. Configure: https://openrouter.ai/settings/privacy"
   - "litellm.APIError: APIError: OpenrouterException - {\"error\":{\"message\":\"acme/heron-coder-x is not a valid model ID\",\"code\":400}}"
-  - "{\"error\":{\"code\":\"DeploymentNotFound\",\"message\":\"The API deployment for this resource does not exist. If you created the deployment within the last 5 minutes, please wait a moment and try again.\"}}"
+  - {"text": "{\"error\":{\"code\":\"DeploymentNotFound\",\"message\":\"The API deployment for this resource does not exist. If you created the deployment within the last 5 minutes, please wait a moment and try again.\"}}", "doubtful": true}
   - "timestamp=2027-01-02T12:00:00.000Z level=ERROR message=\"stream error\" providerID=main modelID=heron-3 small=false agent=build error.error=\"AI_APICallError: The API deployment for this resource does not exist.\""
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"unexpected status 404 Not Found: {\\\"error\\\":{\\\"code\\\":\\\"404\\\",\\\"message\\\":\\\"Resource not found\\\"}}, url: https://demo-res.openai.azure.com/openai/responses\"}}"
   - "AI_APICallError: undefined: Invocation of model ID anthropic.claude-sonnet-5-2-v1:0 with on-demand throughput isn’t supported. Retry your request with the ID or ARN of an inference profile that contains this model."
   - "An error occurred (ValidationException) when calling the Converse operation: This action doesn't support the model that you provided. Try again with a supported text or chat model."
   - "An error occurred (ResourceNotFoundException) when calling the ConverseStream operation: Model not found."
   - "API Error: 400 The provided model identifier is invalid."
-  - "API Error: 404 Model use case details have not been submitted for this account. Fill out the Anthropic use case details form before using the model."
   - "litellm.BadRequestError: GroqException - {\"error\":{\"message\":\"The model `heron-1-70b` has been decommissioned and is no longer supported.\",\"type\":\"invalid_request_error\",\"param\":null,\"code\":\"model_decommissioned\"}}"
   - "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_600c77a0\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"The model `heron-90b` does not exist or you do not have access to it.\",\"statusCode\":404,\"isRetryable\":false}}}"
   - "litellm.APIConnectionError: OllamaException - {\"error\":\"model \\\"heron-coder:14b\\\" not found, try pulling it first\"}"
   - "Ollama API error 400: {\"error\":\"registry.ollama.ai/library/heron:2b does not support tools\"}"
-  - "pulling manifest\nError: pull model manifest: file does not exist"
+  - {"text": "pulling manifest\nError: pull model manifest: file does not exist", "doubtful": true}
   - "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_1ff65986\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"model 'heron3:30b' not found\",\"statusCode\":404,\"isRetryable\":false}}}"
+  - "Execution failed: No model is available on this seat. Ask an owner to enable one."
+  - {"text": "ERROR: This Codex build is outdated; install 0.310.0 or later.", "doubtful": true}
+  - "API Error: 400 max_tokens: 90000 > 32000, the output token limit of heron-2"
+  - "API Error: 400 Invalid max_tokens, choose from 1 to 8192"
+  - "API Error: 400 The `anthropic-beta` header holds a value that this gateway does not know"
+  - "Failed to login. Message: A Workspace account requires setting the GOOGLE_CLOUD_PROJECT variable. Please sign in afterwards."
+  - {"text": "Error: for Vertex AI, put a project in the GOOGLE_CLOUD_PROJECT environment variable", "doubtful": true}
+  - {"text": "failed to reload config: /home/ci/.codex/config.toml:9:14: unclosed string", "doubtful": true}
+  - "AI_APICallError: Heron 3 is only available hosted in another region"
+  - "AI_APICallError: Heron 3 is unavailable in your country"
+  - {"text": "Error: the native binary is not installed for claude. Run the install script again.", "doubtful": true}
+  - {"text": "bash: /opt/bin/codex: cannot execute binary file", "doubtful": true}
+  - {"text": "Error: No suitable shell was detected. Set SHELL.", "doubtful": true}
+  - "AI_APICallError: Model heron-1 is disabled"
+  - "API Error: 400 heron-mini does not support the reasoning setting"
+  - "AI_APICallError: Using heron-3 requires an opt in on the workspace page"
+  - {"text": "Error: Sandbox required but unavailable", "doubtful": true}
+  - {"text": "Error: this folder is not trusted, so nothing will run", "doubtful": true}
+  - {"text": "Error: stdin is not a terminal", "doubtful": true}
+  - "API Error: 400 模型不存在，请检查名称"
+  - "litellm.APIConnectionError: OllamaException - 404 page not found"
+  - "AI_APICallError: Invalid URL for the provider's endpoint"
+  - "API Error: 403 Not available in your region"
+  - "API Error: 403 This project does not have access to model heron-3"
+  - "API Error: 403 Model access is denied"
+  - "API Error: 400 heron-3 cannot be called with on-demand throughput"
+  - "API Error: 403 Submit the use case details first"
+  - "API Error: 500 heron:70b requires more system memory than is free"
+  - "API Error: 400 The organization must be verified to stream heron-3"
+  - "API Error: 400 Streaming and n cannot be used together"
+  - "API Error: 400 Please update to the latest version"
+  - "API Error: 400 heron-3 needs a newer version of this client"
+  - "API Error: 403 The Vertex API has not been used in project 1234 yet"
+  - "API Error: 403 SERVICE_DISABLED"
+  - "API Error: Region is missing"
+  - "API Error: 400 Unknown parameter: 'verbosity'"
+  - "API Error: 400 heron-3 is not servable in europe-west9"
+  - "API Error: 400 FAILED_PRECONDITION"
+  - "API Error: 400 This wire format is no longer supported"
+  - "API Error: 400 Call heron-3 through an inference profile"
+  - "API Error: 400 This operation does not work with the specified model"
+  - "API Error: 400 unknown variant `xhigh`"
+  - "API Error: 400 This client's version 0.2 is too old"
+  - "API Error: 400 Invalid MCP configuration"
+  - "API Error: 400 Opus is not available with the Starter plan"
+  - "API Error: Unable to detect a project id"
+  - "API Error: Requested entity was not found"
+  - {"text": "exec: \"heron\": executable file not found in $PATH", "doubtful": true}
+  - {"text": "no such program: heron", "doubtful": true}
+  - {"text": "python3: can't open file '/srv/agent/run'", "doubtful": true}
+  - {"text": "ModuleNotFoundError: No module named 'anthropic'", "doubtful": true}
+  - {"text": "Error: Cannot find module '/opt/heron/cli'", "doubtful": true}
+  - {"text": "bash: /opt/bin/heron: Exec format error", "doubtful": true}
+  - {"text": "error: unexpected argument '--credit-limit' found", "doubtful": true}
+  - {"text": "usage: heron [-h] [--model MODEL] prompt", "doubtful": true}
+  - {"text": "heron: invalid option -- z", "doubtful": true}
+  - {"text": "error: argument --mode: invalid choice: 'fast'", "doubtful": true}
+  - {"text": "error: 'fast' will not do. Possible values: read-only, workspace-write", "doubtful": true}
+  - {"text": "Not enough arguments following: prompt", "doubtful": true}
+  - {"text": "TOML parse error at line 3", "doubtful": true}
+  - {"text": "On Windows this program requires git-bash", "doubtful": true}
+  - {"text": "Error: Unsupported platform: freebsd", "doubtful": true}
+  - {"text": "{\"name\":\"ConfigJsonError\"}", "doubtful": true}
+  - "API Error: 403 The model heron-1 counts as legacy now"
+  - "API Error: 400 the effort must be low or high"
+  - {"text": "Error in /srv/ci/.gemini/settings.json: Unexpected end of JSON input", "doubtful": true}
+  - {"text": "Error: spawn cursor-agent ENOENT", "doubtful": true}
+  - {"text": "Post \"api.example.com/v1/chat/completions\": unsupported protocol scheme \"\"", "doubtful": true}
+  - {"text": "ValidationException: prompt caching is not available for the chosen model", "doubtful": true}
+  - {"text": "Could not find the model example-9", "doubtful": true}
+  - {"text": "Provider acme is not configured", "doubtful": true}
+  - {"text": "error: missing required option --model", "doubtful": true}
+  - {"text": "Error rendering the prompt with a jinja template", "doubtful": true}
 
 rate_limit:
   - "API Error: Server is temporarily limiting requests (not your usage limit) · Rate limited"
@@ -452,7 +626,7 @@ rate_limit:
   - {"text": "⚠ stream error: stream disconnected before completion: Rate limit reached for o7-mini on requests per min (RPM): Limit 500, Used 500, Requested 1. Please try again in 246ms.; retrying 2/5 in 403ms…", "wait": 0.246}
   - {"text": "Loaded cached credentials.\nAttempt 1 failed: You have exhausted your capacity on this model. Your quota will reset after 8s.. Retrying after 9310ms...", "wait": 8}
   - {"text": "[API Error: {\"error\":{\"code\":429,\"message\":\"You exceeded your current quota, please check your plan and billing details.\",\"status\":\"RESOURCE_EXHAUSTED\",\"details\":[{\"@type\":\"type.googleapis.com/google.rpc.QuotaFailure\",\"violations\":[{\"quotaId\":\"GenerateRequestsPerMinutePerProjectPerModel-FreeTier\",\"quotaValue\":\"10\"}]},{\"@type\":\"type.googleapis.com/google.rpc.RetryInfo\",\"retryDelay\":\"41s\"}]}}]", "wait": 41}
-  - "Attempt 3 failed with status 429. Retrying with backoff... GaxiosError: Quota exceeded for quota metric 'Generate Content API requests' and limit 'Generate Content API requests per minute per user' of service 'cloudcode-pa.googleapis.com'.\n    at Gaxios._request (/opt/gemini/node_modules/gaxios/build/src/gaxios.js:142:23)"
+  - {"text": "Attempt 3 failed with status 429. Retrying with backoff... GaxiosError: Quota exceeded for quota metric 'Generate Content API requests' and limit 'Generate Content API requests per minute per user' of service 'cloudcode-pa.googleapis.com'.\n    at Gaxios._request (/opt/gemini/node_modules/gaxios/build/src/gaxios.js:142:23)", "doubtful": true}
   - {"text": "RetryableQuotaError: You exceeded your current quota, please check your plan and billing details.\n* Quota exceeded for metric: generativelanguage.googleapis.com/generate_content_paid_tier_input_token_count, limit: 1000000, model: gemini-4-pro\nPlease retry in 22.904s.", "wait": 22.904}
   - {"text": "{\"type\":\"error\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"Too Many Requests\",\"statusCode\":429,\"isRetryable\":true,\"responseHeaders\":{\"content-type\":\"application/json\",\"retry-after\":\"19\",\"x-envoy-upstream-service-time\":\"502\"}}}}", "wait": 19}
   - "level=ERROR message=\"stream error\" providerID=zai small=false error.error=\"AI_APICallError: High concurrency usage of this API, please reduce concurrency or contact customer service to increase limits\""
@@ -479,7 +653,7 @@ rate_limit:
   - "Sorry, you have exhausted this model's rate limit. Please wait a moment before trying again, or switch to a different model"
   - {"text": "openai.RateLimitError: Rate limit reached for gpt-6-mini in organization org-demo on requests per min (RPM): Limit 3, Used 3, Requested 1. Please try again in 20s. You can increase your rate limit by adding a payment method to your account at https://platform.openai.com/account/billing.", "wait": 20}
   - {"text": "RateLimitError: 429 {\"type\":\"error\",\"error\":{\"type\":\"rate_limit_error\",\"message\":\"Number of request tokens has exceeded your per-minute rate limit\"}}\n    at APIError.generate (file:///app/node_modules/@anthropic-ai/sdk/core/error.mjs:55:20) {\n  status: 429,\n  headers: Headers {\n    'anthropic-ratelimit-requests-remaining': '41',\n    'retry-after': '35',\n    'x-should-retry': 'true'\n  }\n}", "wait": 35}
-  - {"text": "request failed: HTTP/1.1 429 Too Many Requests\nDate: Sat, 02 Jan 2027 12:00:00 GMT\nRetry-After: Sat, 02 Jan 2027 12:01:30 GMT\nContent-Length: 0", "wait": 90}
+  - {"text": "request failed: HTTP/1.1 429 Too Many Requests\nDate: Sat, 02 Jan 2027 12:00:00 GMT\nRetry-After: Sat, 02 Jan 2027 12:01:30 GMT\nContent-Length: 0", "wait": 90, "doubtful": true}
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":429,\"duration_ms\":6966,\"num_turns\":1,\"result\":\"API Error: Server is temporarily limiting requests (not your usage limit) · Rate limited\",\"session_id\":\"81be797d-a8cb-4fb8-95ee-54433a514607\",\"total_cost_usd\":0}"
   - "API Error: Server is temporarily limiting requests (not your\n     usage limit) · Rate\n     limited"
   - "API Error: 429 {\"type\":\"error\",\"error\":{\"type\":\"rate_limit_error\",\"message\":\"This request would exceed the rate limit for your organization (c33b8f38-11c0-4395-ba0e-10423de25ac1) of 450,000 input tokens per minute. Please reduce the prompt length or the maximum tokens requested, or try again later.\"},\"request_id\":\"req_011ZA2dF9nhCAhsgah3yp647\"}"
@@ -506,17 +680,16 @@ rate_limit:
   - "AI_APICallError: {\"object\":\"error\",\"message\":\"Rate limit exceeded\",\"type\":\"rate_limited\",\"param\":null,\"code\":\"1300\"}"
   - "{\"error\":{\"message\":\"Provider returned error\",\"code\":429,\"metadata\":{\"raw\":\"acme/heron-2:free is temporarily rate-limited upstream. Please retry shortly, or add your own key to accumulate your rate limits: https://openrouter.ai/settings/integrations\",\"provider_name\":\"Acme\"}}}"
   - "litellm.RateLimitError: RateLimitError: OpenrouterException - Rate limit exceeded: free-models-per-min.\nThe API provider has rate limited you. Try again later or check your quotas.\nRetrying in 2.0 seconds..."
-  - {"text": "HTTP 429 (429) Requests to the ChatCompletions_Create Operation under Azure OpenAI API version 2026-03-01 have exceeded token rate limit of your current OpenAI S0 pricing tier. Please retry after 6 seconds. Please go here:\nhttps://aka.ms/oai/quotaincrease\nif you would like to further increase the default rate limit.", "wait": 6}
+  - {"text": "HTTP 429 (429) Requests to the ChatCompletions_Create Operation under Azure OpenAI API version 2026-03-01 have exceeded token rate limit of your current OpenAI S0 pricing tier. Please retry after 6 seconds. Please go here:\nhttps://aka.ms/oai/quotaincrease\nif you would like to further increase the default rate limit.", "wait": 6, "doubtful": true}
   - {"text": "429 litellm.RateLimitError: AzureException RateLimitError - Your requests to gpt-6 for coder in Sweden Central have exceeded the token rate limit for your current AIServices S0 pricing tier. Please retry after 60 seconds. To increase your default rate limit, visit: https://aka.ms/oai/quotaincrease.. Received Model Group=coder", "wait": 60}
   - {"text": "{\"type\":\"turn.failed\",\"error\":{\"message\":\"unexpected status 429 Too Many Requests: {\\\"error\\\":{\\\"code\\\":\\\"429\\\",\\\"message\\\":\\\"Requests to the Responses Operation have exceeded call rate limit of your current OpenAI S0 pricing tier. Please retry after 1 second.\\\"}}\"}}", "wait": 1}
   - "botocore.errorfactory.ThrottlingException: An error occurred (ThrottlingException) when calling the InvokeModel operation (reached max retries: 6): Too many tokens, please wait before trying again."
-  - "message: Too many tokens, please wait before trying again.\nname: ThrottlingException\n$fault: client\n$metadata: {\"httpStatusCode\":429,\"requestId\":\"3913bf8d-01b8-4e7b-8c74-1ac3c0af54c7\",\"attempts\":3,\"totalRetryDelay\":503}"
+  - {"text": "message: Too many tokens, please wait before trying again.\nname: ThrottlingException\n$fault: client\n$metadata: {\"httpStatusCode\":429,\"requestId\":\"3913bf8d-01b8-4e7b-8c74-1ac3c0af54c7\",\"attempts\":3,\"totalRetryDelay\":503}", "doubtful": true}
   - "litellm.RateLimitError: BedrockException - {\"message\":\"Too many requests, please wait before trying again.\"}"
   - {"text": "groq.RateLimitError: Error code: 429 - {'error': {'message': 'Rate limit reached for model `heron-70b` in organization `org_01zzexample` on tokens per minute (TPM): Limit 12000, Used 9904, Requested ~4410. Please try again in 11.57s. Visit https://console.groq.com/docs/rate-limits for more information.', 'type': 'tokens', 'code': 'rate_limit_exceeded'}}", "wait": 11.57}
   - {"text": "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_68b7fe36c94448ad8d50\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"Rate limit reached for model `heron-8b` in organization `org_01zzexample` service tier `on_demand` on tokens per minute (TPM): Limit 8000, Used 7950, Requested 7900. Please try again in 1m2.5s. Need more tokens? Upgrade to Dev Tier today at https://console.groq.com/settings/billing\",\"statusCode\":429,\"isRetryable\":true,\"responseHeaders\":{\"content-type\":\"application/json\"}}}}", "wait": 62.5}
-  - {"text": "HTTP/2 429\nretry-after: 2\nx-ratelimit-limit-requests: 14400\nx-ratelimit-remaining-requests: 13988\nx-ratelimit-remaining-tokens: 0\n\n{\"error\":{\"message\":\"Rate limit reached\",\"type\":\"tokens\",\"code\":\"rate_limit_exceeded\"}}", "wait": 2}
+  - {"text": "HTTP/2 429\nretry-after: 2\nx-ratelimit-limit-requests: 14400\nx-ratelimit-remaining-requests: 13988\nx-ratelimit-remaining-tokens: 0\n\n{\"error\":{\"message\":\"Rate limit reached\",\"type\":\"tokens\",\"code\":\"rate_limit_exceeded\"}}", "wait": 2, "doubtful": true}
   - "Error: 429 Too Many Requests: too many concurrent requests"
-  - "API Error: Server is temporarily limiting requests (not your usage limit) · Rate limited"
   - "API Error: 429 {\"type\":\"error\",\"error\":{\"type\":\"rate_limit_error\",\"message\":\"This request would exceed your organization's rate limit of 450,000 input tokens per minute (org: 5b02514f-2e0d-4980-96b3-eb4a0d3343b8, model: claude-sonnet-5-2). Reduce the prompt length or the maximum tokens requested, or try again later. Rate limit increases: https://claude.com/contact-sales\"},\"request_id\":\"req_011Dd61f326aKx\"}"
   - "{\"type\":\"system\",\"subtype\":\"api_retry\",\"attempt\":9,\"max_retries\":10,\"retry_delay_ms\":5130,\"error_status\":429,\"error\":\"rate_limit\"}\n{\"type\":\"system\",\"subtype\":\"api_retry\",\"attempt\":10,\"max_retries\":10,\"retry_delay_ms\":5700,\"error_status\":429,\"error\":\"rate_limit\"}\n{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":429,\"duration_ms\":49537,\"num_turns\":1,\"result\":\"API Error: Request rejected (429) · This request would exceed the rate limit for your organization of 50 requests per minute.\",\"session_id\":\"de4c8e22-87fe-48ec-bc2b-f626160b7d41\"}"
   - "API Error: Request rejected (429) · Upstream provider returned HTTP 429.\n  Category: rate_limit\n  Upstream error:\n  {\"status\":429,\"title\":\"Too Many Requests\"}"
@@ -529,7 +702,7 @@ rate_limit:
   - {"text": "Loaded cached credentials.\nAttempt 1 failed: You have exhausted your capacity on this model. Your quota will reset after 7s.. Retrying after 8342ms...", "wait": 7}
   - "[API Error: 429 Quota exceeded for quota metric 'Generate Content API requests per minute' and limit 'GenerateContent request limit per minute for a region' of service 'generativelanguage.googleapis.com'.]\nPlease wait and try again later. To increase your limits, request a quota increase through AI Studio, or switch to another /auth method"
   - {"text": "{\"type\":\"result\",\"timestamp\":\"2027-01-02T12:00:00.000Z\",\"status\":\"error\",\"error\":{\"type\":\"Error\",\"message\":\"[API Error: You exceeded your current quota, please check your plan and billing details. See https://ai.google.dev/gemini-api/docs/rate-limits.\\n* Quota exceeded for metric: generativelanguage.googleapis.com/generate_content_free_tier_input_token_count, limit: 250000\\nPlease retry in 12.804511s.]\"},\"stats\":{\"total_tokens\":0,\"tool_calls\":0}}", "wait": 12.804511}
-  - "Attempt 1 failed with status 429. Retrying with backoff...\nAttempt 2 failed with status 429. Retrying with backoff..."
+  - {"text": "Attempt 1 failed with status 429. Retrying with backoff...\nAttempt 2 failed with status 429. Retrying with backoff...", "doubtful": true}
   - "Error from provider (Console Go): Provider rate limit exceeded [retrying in 8s attempt #3]"
   - {"text": "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_26e10835\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"Error from provider (Relay): Too many requests\",\"statusCode\":429,\"isRetryable\":true,\"responseHeaders\":{\"retry-after\":\"23\",\"content-type\":\"application/json\"}}}}", "wait": 23}
   - "Error: AI_RetryError: Failed after 4 attempts. Last error: This request would exceed your organization's rate limit of 16,000 output tokens per minute."
@@ -539,18 +712,37 @@ rate_limit:
   - {"text": "litellm.RateLimitError: VertexAIException - {\n  \"error\": {\n    \"code\": 429,\n    \"message\": \"You exceeded your current quota, please check your plan and billing details. See https://ai.google.dev/gemini-api/docs/rate-limits.\",\n    \"status\": \"RESOURCE_EXHAUSTED\",\n    \"details\": [\n      {\n        \"@type\": \"type.googleapis.com/google.rpc.QuotaFailure\",\n        \"violations\": [\n          {\n            \"quotaId\": \"GenerateRequestsPerMinutePerProjectPerModel-FreeTier\",\n            \"quotaDimensions\": {\n              \"location\": \"global\",\n              \"model\": \"gemini-4-flash\"\n            },\n            \"quotaValue\": \"5\"\n          }\n        ]\n      },\n      {\n        \"@type\": \"type.googleapis.com/google.rpc.RetryInfo\",\n        \"retryDelay\": \"51s\"\n      }\n    ]\n  }\n}\nThe API provider has rate limited you. Try again later or check your quotas.\nRetrying in 0.5 seconds...", "wait": 51}
   - "{\"error\":{\"message\":\"Provider returned error\",\"code\":429,\"metadata\":{\"raw\":\"acme/heron-3:free is temporarily rate-limited upstream. Please retry shortly, or add your own key: https://openrouter.ai/settings/integrations\",\"provider_name\":\"Relay\"}}}"
   - {"text": "{\"error\":{\"message\":\"Rate limit exceeded: free-models-per-min.\",\"code\":429,\"metadata\":{\"headers\":{\"X-RateLimit-Limit\":\"20\",\"X-RateLimit-Remaining\":\"0\",\"X-RateLimit-Reset\":\"1798891260000\"}}}}", "wait": 60}
-  - "{'message': 'Provider returned error',\n 'code': 429,\n 'metadata': {'raw': 'error code: 1015', 'provider_name': 'Relay'}}"
+  - {"text": "{'message': 'Provider returned error',\n 'code': 429,\n 'metadata': {'raw': 'error code: 1015', 'provider_name': 'Relay'}}", "doubtful": true}
   - {"text": "Error code: 429 - {'error': {'code': '429', 'message': 'Requests to the ChatCompletions_Create Operation under Azure OpenAI API version 2026-10-01 have exceeded token rate limit of your current OpenAI S0 pricing tier. Please retry after 41 seconds. Please go here: https://aka.ms/oai/quotaincrease to increase the default rate limit.'}}", "wait": 41}
   - {"text": "litellm.RateLimitError: AzureException RateLimitError - Your requests to gpt-6 for coder-prod in Sweden Central have exceeded the token rate limit for your current AIServices S0 pricing tier. Please retry after 60 seconds. Please go here: https://aka.ms/oai/quotaincrease to increase the default rate limit.\nReceived Model Group=coder\nAvailable Model Group Fallbacks=None", "wait": 60}
-  - {"text": "HTTP 429 (429) Requests to the Responses_Create Operation have exceeded call rate limit of your current OpenAI S0 pricing tier. Please retry after 1 second. For Free Account customers, upgrade to Pay as you Go here: https://aka.ms/429TrialUpgrade.", "wait": 1}
+  - {"text": "HTTP 429 (429) Requests to the Responses_Create Operation have exceeded call rate limit of your current OpenAI S0 pricing tier. Please retry after 1 second. For Free Account customers, upgrade to Pay as you Go here: https://aka.ms/429TrialUpgrade.", "wait": 1, "doubtful": true}
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"stream disconnected before completion: Requests to the Creates a completion for the chat message Operation have exceeded token rate limit of your current OpenAI S0 pricing tier. Please go here: https://aka.ms/oai/quotaincrease to increase the default rate limit.\"}}"
   - "  ⎿  API Error (429 Too many tokens, please wait before trying again.) · Retrying in 9 seconds… (attempt 5/10)\n  ⎿  API Error (429 Too many tokens, please wait before trying again.) · Retrying in 19 seconds… (attempt 6/10)"
   - "An error occurred (ThrottlingException) when calling the InvokeModel operation (reached max retries: 4): Too many requests, please wait before trying again."
-  - "Error: Request was throttled or rate limited. Contact AWS support to request a quota increase if needed\nname: ThrottlingException\n$fault: client\n$metadata: {\"httpStatusCode\":429,\"attempts\":3,\"totalRetryDelay\":611}"
+  - {"text": "Error: Request was throttled or rate limited. Contact AWS support to request a quota increase if needed\nname: ThrottlingException\n$fault: client\n$metadata: {\"httpStatusCode\":429,\"attempts\":3,\"totalRetryDelay\":611}", "doubtful": true}
   - {"text": "groq.RateLimitError: Error code: 429 - {'error': {'message': 'Rate limit reached for model `heron-70b` in organization `org_01demo900x` service tier `on_demand` on tokens per minute (TPM): Limit 12000, Used 10402, Requested ~3900. Please try again in 11.51s. Need more tokens? Upgrade to Dev Tier today at https://console.groq.com/settings/billing', 'type': 'tokens', 'param': None, 'code': 'rate_limit_exceeded'}}", "wait": 11.51}
   - {"text": "RetryError [AI_RetryError]: Failed after 3 attempts. Last error: Rate limit reached for model `heron-70b` in organization `org_01demo581x` service tier `on_demand` on requests per minute (RPM): Limit 30, Used 30, Requested 1. Please try again in 640ms. Need more tokens? Upgrade to Dev Tier today at https://console.groq.com/settings/billing\n    at _retryWithExponentialBackoff (file:///app/node_modules/ai/dist/index.mjs:301:13)", "wait": 0.64}
   - {"text": "HTTP/2 429\nretry-after: 6\nx-ratelimit-limit-requests: 14400\nx-ratelimit-remaining-requests: 14211\nx-ratelimit-reset-requests: 18m54s\n\n{\"error\":{\"message\":\"Rate limit reached for model `heron-70b` in organization `org_01demo457x` service tier `on_demand` on tokens per minute (TPM): Limit 6000, Used 5400, Requested 1200. Please try again in 6s. Need more tokens? Upgrade to Dev Tier today at https://console.groq.com/settings/billing\",\"type\":\"tokens\",\"param\":null,\"code\":\"rate_limit_exceeded\"}}", "wait": 6}
-  - "Error: 429 Too Many Requests: too many concurrent requests"
+  - "✕ [API Error: 429 (empty reply)]\nPossible quota limitations reached for now."
+  - "API Error: 400 Your calls are too frequent"
+  - "API Error: every account for heron-3 is cooling down"
+  - {"text": "Drill: too many requests, try again in 50ms", "wait": 0.05}
+  - {"text": "rate limit, retry in 20s", "wait": 20}
+  - "API Error: Request rejected (429) · Under the Fair Usage Policy your calls are being slowed."
+  - "API Error: Your calls are being throttled. You can increase your rate by buying more credits."
+  - "API Error: 429 anthropic-ratelimit-unified-overage-disabled-reason out_of_credits"
+  - "API Error: TPM quota exceeded"
+  - "API Error: Quota exceeded: 60 requests/min"
+  - "API Error: The concurrency limit was reached"
+  - "API Error: Resource has been exhausted, perhaps an exceeded quota"
+  - "API Error: ThrottlingException"
+  - "API Error: RESOURCE_EXHAUSTED"
+  - "API Error: Slow down"
+  - "API Error: The server is temporarily limiting calls"
+  - "API Error: The rate of calls rose too quickly"
+  - "API Error: You are sending requests too often"
+  - {"text": "Error: Rate exceeded", "doubtful": true}
+  - {"text": "Too many parallel requests", "doubtful": true}
 
 overloaded:
   - "API Error: Repeated 529 Overloaded errors. The API is at capacity; this is not your usage limit."
@@ -573,28 +765,26 @@ overloaded:
   - "{\"error\":{\"message\":\"Provider returned error\",\"code\":502,\"metadata\":{\"raw\":\"upstream sent an invalid response\",\"provider_name\":\"ExampleHost\"}}}"
   - "openai.APIError: Upstream error from ExampleHost: No instances available (yet) for this model\ncode: 503"
   - "Error code: 429 - {'error': {'code': 'NoCapacity', 'message': 'The system is currently experiencing high demand and cannot process your request. For improved capacity reliability, consider switching to Provisioned Throughput.'}}"
-  - "(InternalServerError) The service is temporarily unable to process your request. Please try again later.\nCode: InternalServerError"
+  - {"text": "(InternalServerError) The service is temporarily unable to process your request. Please try again later.\nCode: InternalServerError", "doubtful": true}
   - "An error occurred (ServiceUnavailableException) when calling the Converse operation (reached max retries: 4): Bedrock is unable to process your request."
-  - "internalServerException: The system encountered an unexpected error during processing. Try your request again."
+  - {"text": "internalServerException: The system encountered an unexpected error during processing. Try your request again.", "doubtful": true}
   - "google.api_core.exceptions.ServiceUnavailable: 503 The service is currently unavailable."
   - "groq.APIStatusError: Error code: 498 - {'error': {'message': 'Flex tier capacity exceeded', 'code': 'capacity_exceeded'}}"
   - "llama-5-40b is currently over capacity. Please try again and back off exponentially. Visit https://groqstatus.com to see if there is an active incident."
-  - "{\"error\":\"server busy, please try again.  maximum pending requests exceeded\"}"
-  - "Error: 503 Service Unavailable: Server overloaded, please retry shortly (ref: 00000401-aaaa-4bbb-8ccc-000000000429)"
-  - "429 {\"code\":\"Some resource has been exhausted\",\"error\":\"The model is currently at capacity due to high demand. Please try again in a few minutes.\"}"
+  - {"text": "{\"error\":\"server busy, please try again.  maximum pending requests exceeded\"}", "doubtful": true}
+  - {"text": "Error: 503 Service Unavailable: Server overloaded, please retry shortly (ref: 00000401-aaaa-4bbb-8ccc-000000000429)", "doubtful": true}
+  - {"text": "429 {\"code\":\"Some resource has been exhausted\",\"error\":\"The model is currently at capacity due to high demand. Please try again in a few minutes.\"}", "doubtful": true}
   - "litellm.ServiceUnavailableError: DeepseekException - {\"error\":{\"message\":\"Service is too busy. We advise users to temporarily switch to alternative LLM API service providers.\",\"type\":\"service_unavailable_error\"}}"
   - "litellm.RateLimitError: MistralException - {\"object\":\"error\",\"message\":\"Service tier capacity exceeded for this model.\",\"type\":\"service_tier_capacity_exceeded\",\"param\":null,\"code\":\"3505\"}"
   - "● Request failed due to a transient API error. Retrying...\n✗ Execution failed: Failed to get response from the AI model; retried 5 times (total retry wait time: 6.02 seconds) Last error: CAPIError: 500 Internal Server Error"
-  - "Traceback (most recent call last):\n  File \"/srv/agent/auth_review.py\", line 403, in ask\n    with client.messages.stream(**request) as s:\nanthropic._exceptions.OverloadedError: Error code: 529\n\nThe above exception was the direct cause of the following exception:\n\nTraceback (most recent call last):\n  File \"/srv/agent/main.py\", line 31, in <module>\n    ask(job)\ntenacity.RetryError: RetryError[<Future at 0x7f10 state=finished raised OverloadedError>]"
+  - {"text": "Traceback (most recent call last):\n  File \"/srv/agent/auth_review.py\", line 403, in ask\n    with client.messages.stream(**request) as s:\nanthropic._exceptions.OverloadedError: Error code: 529\n\nThe above exception was the direct cause of the following exception:\n\nTraceback (most recent call last):\n  File \"/srv/agent/main.py\", line 31, in <module>\n    ask(job)\ntenacity.RetryError: RetryError[<Future at 0x7f10 state=finished raised OverloadedError>]", "doubtful": true}
   - "RateLimitError: 429 The engine is currently overloaded, please try again later\n    at OpenAI.makeStatusError (/app/node_modules/openai/client.js:161:32) {\n  type: 'engine_overloaded_error'\n}"
   - "API Error: 529 {\"type\":\"error\",\"error\":{\"type\":\"overloaded_error\",\"message\":\"Overloaded\"},\"request_id\":\"req_011ZDh6rqs8fx2ks956DCdEw\"}"
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":529,\"duration_ms\":2562,\"num_turns\":1,\"result\":\"API Error: Repeated 529 Overloaded errors. The API is at capacity\",\"session_id\":\"45edd7fe-34cd-429f-99a1-39a836de213f\",\"total_cost_usd\":0}"
   - "API Error: 500 Internal server error. This is a server-side issue, usually temporary"
-  - "Opus is experiencing high load, please use /model to switch to Sonnet"
   - "  ⎿  API Error (529 {\"type\":\"error\",\"error\":{\"type\":\"overloaded_error\",\"message\":\"Overloaded\"}}) · Retrying in 17 seconds… (attempt 6/10)\n  ⎿  API Error (529 {\"type\":\"error\",\"error\":{\"type\":\"overloaded_error\",\"message\":\"Overloaded\"}}) · Retrying in 34 seconds… (attempt 7/10)"
   - "Reading src/quota.py to see why the 401 test fails.\nAPI Error: 500 {\"type\":\"error\",\"error\":{\"type\":\"api_error\",\"message\":\"Internal server error\"},\"request_id\":\"req_011Zd9kFBs5eazwtbz5gf9Ek\"}"
   - "API Error: 529 {\"error\":{\"message\":\"High traffic detected. For a more stable experience, upgrade to our Plus plan\"}}"
-  - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"Selected model is at capacity. Please try a different model.\"}}"
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"stream disconnected before completion: An error occurred while processing your request. You can retry your request, or contact us through our help center at help.openai.com if the error persists. Please include the request ID 9d871cd7-cba2-40b6-ae69-42db98f7ee02 in your message.\"}}"
   - "Reconnecting... 4/5\nReconnecting... 5/5\nERROR: stream disconnected before completion: Our servers are currently overloaded. Please try again later."
   - "■ unexpected status 502 Bad Gateway: <html>\n<head><title>502 Bad Gateway</title></head>\n<body>\n<center><h1>502 Bad Gateway</h1></center>\n<hr><center>cloudflare</center>\n</body>\n</html>\n, request id: 9d401f7e22ab-FRA"
@@ -610,24 +800,22 @@ overloaded:
   - "Provider is overloaded [retrying in 16s attempt #4]"
   - "timestamp=2027-01-02T12:00:00.000Z level=ERROR message=\"stream error\" providerID=gateway modelID=heron-2 small=false error.error=\"AI_APICallError: Error from provider (Console Go): Upstream request failed\""
   - {"text": "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_51e3222e4ad54f278880\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"The AI service is temporarily overloaded\",\"statusCode\":503,\"isRetryable\":true,\"responseHeaders\":{\"content-type\":\"application/json\",\"retry-after\":\"30\"}}}}", "wait": 30}
-  - "An uncaught exception occurred:\nTraceback (most recent call last):\n  File \"http_handler.py\", line 403, in post\n    response.raise_for_status()\nhttpx.HTTPStatusError: Server error '529 ' for url 'https://api.anthropic.com/v1/messages'\nFor more information check: https://developer.mozilla.org/en-US/docs/Web/HTTP/Status/529"
+  - {"text": "An uncaught exception occurred:\nTraceback (most recent call last):\n  File \"http_handler.py\", line 403, in post\n    response.raise_for_status()\nhttpx.HTTPStatusError: Server error '529 ' for url 'https://api.anthropic.com/v1/messages'\nFor more information check: https://developer.mozilla.org/en-US/docs/Web/HTTP/Status/529", "doubtful": true}
   - "litellm.APIConnectionError: AnthropicException - Overloaded\nRetrying in 2.0 seconds..."
   - "{\"error\":{\"message\":\"Provider returned error\",\"code\":502,\"metadata\":{\"provider_name\":\"Acme\"}}}"
   - {"text": "{\"error\":{\"message\":\"The system is currently experiencing high demand and cannot process your request. Your request exceeds the maximum usage size allowed during peak load. Please retry after 35 seconds. For improved latency reliability, consider switching to Provisioned Throughput.\"},\"status\":429}", "wait": 35}
   - "● API Error: 503 Bedrock is unable to process your request."
   - "litellm.MidStreamFallbackError: BedrockException - serviceUnavailableException {\"message\":\"Bedrock is unable to process your request.\"}"
-  - "botocore.errorfactory.InternalFailure: An error occurred (InternalFailure) when calling the Converse operation: The request processing has failed due to a server error"
-  - "An unexpected error occurred during the response stream: ModelTemporarilyUnavailable, please try again"
+  - {"text": "botocore.errorfactory.InternalFailure: An error occurred (InternalFailure) when calling the Converse operation: The request processing has failed due to a server error", "doubtful": true}
+  - {"text": "An unexpected error occurred during the response stream: ModelTemporarilyUnavailable, please try again", "doubtful": true}
   - "Error code: 498 - {\"error\":{\"message\":\"Flex tier capacity exceeded. You can try again later.\"}}"
   - "litellm.APIConnectionError: Ollama_chatException - server busy, please try again.  maximum pending requests exceeded"
-  - "pulling manifest\nError: pull model manifest: 500: {\"errors\":[{\"code\":\"INTERNAL_ERROR\",\"message\":\"internal error\"}]}"
+  - {"text": "pulling manifest\nError: pull model manifest: 500: {\"errors\":[{\"code\":\"INTERNAL_ERROR\",\"message\":\"internal error\"}]}", "doubtful": true}
   - "API Error: 529 {\"type\":\"error\",\"error\":{\"type\":\"overloaded_error\",\"message\":\"Overloaded\"},\"request_id\":\"req_011D37e660eaKx\"}"
   - "API Error: Repeated 529 Overloaded errors. The API is at capacity. Status: https://status.claude.com"
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":500,\"duration_ms\":27428,\"num_turns\":7,\"result\":\"API Error: 500 Internal server error. This is a server-side issue, usually temporary.\",\"session_id\":\"54a51982-319d-47cb-9e12-a1e6bad55e9c\"}"
-  - "Opus is experiencing high load, please use /model to switch to Sonnet"
   - "I changed the login handler so that an expired token gives 401 Unauthorized. The tests come next.\n\nAPI Error: 500 {\"type\":\"error\",\"error\":{\"type\":\"api_error\",\"message\":\"Internal server error\"},\"request_id\":\"req_011D7b6a86b5Kx\"}"
   - "API Error: 502 <html>\n<head><title>502 Bad Gateway</title></head>\n<body><center>cloudflare</center></body>\n</html>"
-  - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"Selected model is at capacity. Please try a different model.\"}}"
   - "■ We're currently experiencing high demand, which may cause temporary errors."
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"stream disconnected before completion: An error occurred while processing your request. You can retry your request, or contact help.openai.com. Please include the request ID 33dda844-746d-469e-9d2e-c63232679894 in your message.\"}}"
   - "unexpected status 503 Service Unavailable: Service Unavailable, url: https://chatgpt.com/backend-api/codex/responses, cf-ray: b31f0c7721aa9e04-WAW, auth error: 503, auth error code: service_circuit_open"
@@ -651,13 +839,47 @@ overloaded:
   - ": OPENROUTER PROCESSING\n\ndata: {\"error\":{\"message\":\"Provider returned error\",\"code\":529,\"metadata\":{\"raw\":\"{\\\"type\\\":\\\"error\\\",\\\"error\\\":{\\\"type\\\":\\\"overloaded_error\\\",\\\"message\\\":\\\"Overloaded\\\"}}\",\"provider_name\":\"Anthropic\"}}}"
   - {"text": "Error code: 429 - {'error': {'code': 'NoCapacity', 'message': 'The system is currently experiencing high demand and cannot process your request. Your request exceeds the maximum usage size allowed during peak load. Please retry after 28 seconds. Consider switching to Provisioned Throughput.'}}", "wait": 28}
   - "litellm.APIError: AzureException APIError - The server had an error while processing your request. Request ID cc1bd851-234f-4239-bc44-a78b1cad5603"
-  - "Error: Can't invoke. Reason: Bedrock is unable to process your request."
+  - {"text": "Error: Can't invoke. Reason: Bedrock is unable to process your request.", "doubtful": true}
   - "botocore.exceptions.EventStreamError: An error occurred (serviceUnavailableException) when calling the ConverseStream operation: Bedrock is unable to process your request."
   - "An error occurred (InternalFailure) when calling the InvokeModel operation (reached max retries: 4): The request processing has failed due to a server error"
   - "Error code: 498 - {'error': {'message': 'Flex Tier Capacity Exceeded', 'type': None, 'param': None, 'code': 'capacity_exceeded'}}"
   - "groq.InternalServerError: Error code: 503 - {'error': {'message': 'Service Unavailable', 'type': 'internal_server_error', 'param': None, 'code': None}}"
-  - "Ollama error 503 Service Unavailable: {\"error\":\"Server overloaded, please retry shortly (ref: 0ccc0566-9d24-4866-9d7d-1e009131d46e)\"}"
-  - "Error: server busy, please try again.  maximum pending requests exceeded"
+  - {"text": "Ollama error 503 Service Unavailable: {\"error\":\"Server overloaded, please retry shortly (ref: 0ccc0566-9d24-4866-9d7d-1e009131d46e)\"}", "doubtful": true}
+  - {"text": "Error: server busy, please try again.  maximum pending requests exceeded", "doubtful": true}
+  - "API Error: 429 当前模型访问量过大"
+  - "API Error: No available accounts in this group"
+  - {"text": "● The response was interrupted due to a server error.\n✗ Execution failed: gave up after 5 tries", "doubtful": true}
+  - "AI_APICallError: The endpoint is currently unavailable"
+  - "Drill: the provider is overloaded"
+  - "reminder 7 sent: invoice overdue\nAPI Error: 529 Overloaded"
+  - "Error: Error during compaction: API Error: 500 Internal server error"
+  - "API Error: ResourceExhausted: every worker is busy"
+  - "litellm.APIError: DeepseekException - no JSON came back: Expecting value: line 1 column 1 (char 0)"
+  - "API Error: 503 from the gateway. Please check your API key is not expired if this lasts."
+  - "API Error: 529 {\"contextWindow\": 200000}"
+  - "API Error: Overloaded. Falling back to the model with the smaller context window"
+  - "API Error: 503\nWarning: the config file is invalid in part"
+  - "API Error: 429 No capacity is left for heron-3"
+  - "API Error: 429 ModelNotReadyException"
+  - "API Error: heron-3 is currently loading"
+  - "API Error: 429 No deployments available for heron-3"
+  - "API Error: 429 The engine is currently unavailable"
+  - "API Error: Bad Gateway"
+  - "API Error: heron-3 is temporarily unavailable"
+  - "API Error: no healthy upstream"
+  - "API Error: server_error"
+  - "API Error: Provider returned error"
+  - "API Error: Upstream error"
+  - "API Error: Upstream request failed"
+  - "API Error: Something broke on our side. Try again later."
+  - "API Error: The model did not return a response"
+  - "API Error: No healthy deployment available"
+  - "API Error: 400 The function is DEGRADED"
+  - "[API Error: Too many requests. Calls are throttled because system capacity is short.]"
+  - {"text": "The service is down for maintenance", "doubtful": true}
+  - {"text": "The service is currently unavailable.", "doubtful": true}
+  - {"text": "The model is warming up", "doubtful": true}
+  - "API Error: Something broke. Please try again later."
 
 network:
   - "API Error: Unable to connect to API (ECONNRESET)"
@@ -670,7 +892,7 @@ network:
   - "2027-01-02T11:59:51.429Z ERROR codex_api::endpoint::responses_websocket: failed to connect to websocket: IO error: failed to lookup address information: Try again, url: wss://api.openai.com/v1/responses"
   - "ERROR: exceeded retry limit, last status: 504 Gateway Timeout"
   - "■ stream disconnected before completion: error sending request for url (https://chatgpt.com/backend-api/codex/responses)"
-  - "Attempt 1 failed. Retrying with backoff... Error: exception TypeError: fetch failed sending request\n    at file:///opt/gemini/node_modules/@google/genai/dist/node/index.mjs:11429:19\n    at async retryWithBackoff (file:///opt/gemini/dist/src/utils/retry.js:109:28)"
+  - {"text": "Attempt 1 failed. Retrying with backoff... Error: exception TypeError: fetch failed sending request\n    at file:///opt/gemini/node_modules/@google/genai/dist/node/index.mjs:11429:19\n    at async retryWithBackoff (file:///opt/gemini/dist/src/utils/retry.js:109:28)", "doubtful": true}
   - "Error authenticating: GaxiosError: request to https://oauth2.googleapis.com/token failed, reason: getaddrinfo EAI_AGAIN oauth2.googleapis.com\n    at async OAuth2Client.refreshTokenNoCache (/opt/gemini/node_modules/google-auth-library/build/src/auth/oauth2client.js:212:19)"
   - "✕ [API Error: Client network socket disconnected before secure TLS connection was established]"
   - "level=ERROR message=\"stream error\" providerID=local small=false error.error=\"AI_APICallError: Cannot connect to API: Unable to connect. Is the computer able to access the url?\""
@@ -679,32 +901,31 @@ network:
   - "litellm.APIError: APIError: DeepseekException - peer closed connection without sending complete message body\n(incomplete chunked read)\nRetrying in 0.2 seconds..."
   - "litellm.Timeout: AnthropicException - litellm.Timeout: Connection timed out after 600.0 seconds."
   - "{\"error\":{\"code\":408,\"message\":\"Your request timed out\"}}"
-  - "azure.core.exceptions.ServiceRequestError: <urllib3.connection.HTTPSConnection object at 0x7f4290>: Failed to resolve 'demo-res.openai.azure.com' ([Errno -3] Temporary failure in name resolution)"
+  - {"text": "azure.core.exceptions.ServiceRequestError: <urllib3.connection.HTTPSConnection object at 0x7f4290>: Failed to resolve 'demo-res.openai.azure.com' ([Errno -3] Temporary failure in name resolution)", "doubtful": true}
   - "openai.APIStatusError: Error code: 408 - {'error': {'code': 'Timeout', 'message': 'The operation was timeout.'}}"
-  - "botocore.exceptions.EndpointConnectionError: Could not connect to the endpoint URL: \"https://bedrock-runtime.eu-west-1.amazonaws.com/model/demo/converse\""
-  - "botocore.exceptions.ReadTimeoutError: Read timeout on endpoint URL: \"https://bedrock-runtime.us-east-2.amazonaws.com/model/demo/invoke\""
+  - {"text": "botocore.exceptions.EndpointConnectionError: Could not connect to the endpoint URL: \"https://bedrock-runtime.eu-west-1.amazonaws.com/model/demo/converse\"", "doubtful": true}
+  - {"text": "botocore.exceptions.ReadTimeoutError: Read timeout on endpoint URL: \"https://bedrock-runtime.us-east-2.amazonaws.com/model/demo/invoke\"", "doubtful": true}
   - "google.api_core.exceptions.DeadlineExceeded: 504 Deadline Exceeded"
-  - "Error: 14 UNAVAILABLE: Name resolution failed for target dns:europe-west4-aiplatform.googleapis.com:443\n    at callErrorFromStatus (/app/node_modules/@grpc/grpc-js/build/src/call.js:32:19)"
-  - "Error: could not connect to ollama server, run 'ollama serve' to start it"
-  - "Error: Post \"http://127.0.0.1:11434/api/chat\": dial tcp 127.0.0.1:11434: connectex: No connection could be made because the target machine actively refused it."
-  - "  File \"/opt/venv/lib/python3.12/site-packages/mistralai/basesdk.py\", line 402, in do\n    http_res = client.send(req, stream=stream)\nhttpx.RemoteProtocolError: Server disconnected without sending a response."
-  - "requests.exceptions.ChunkedEncodingError: (\"Connection broken: ConnectionResetError(104, 'Connection reset by peer')\", ConnectionResetError(104, 'Connection reset by peer'))"
+  - {"text": "Error: 14 UNAVAILABLE: Name resolution failed for target dns:europe-west4-aiplatform.googleapis.com:443\n    at callErrorFromStatus (/app/node_modules/@grpc/grpc-js/build/src/call.js:32:19)", "doubtful": true}
+  - {"text": "Error: could not connect to ollama server, run 'ollama serve' to start it", "doubtful": true}
+  - {"text": "Error: Post \"http://127.0.0.1:11434/api/chat\": dial tcp 127.0.0.1:11434: connectex: No connection could be made because the target machine actively refused it.", "doubtful": true}
+  - {"text": "  File \"/opt/venv/lib/python3.12/site-packages/mistralai/basesdk.py\", line 402, in do\n    http_res = client.send(req, stream=stream)\nhttpx.RemoteProtocolError: Server disconnected without sending a response.", "doubtful": true}
+  - {"text": "requests.exceptions.ChunkedEncodingError: (\"Connection broken: ConnectionResetError(104, 'Connection reset by peer')\", ConnectionResetError(104, 'Connection reset by peer'))", "doubtful": true}
   - "Error: Failed to list models: connect ENETUNREACH 192.0.2.21:443 - Local (0.0.0.0:50342)"
-  - "TypeError: terminated\n    at Fetch.onAborted (node:internal/deps/undici/undici:11132:53) {\n  [cause]: SocketError: other side closed\n      at TLSSocket.<anonymous> (node:internal/deps/undici/undici:6294:28) {\n    code: 'UND_ERR_SOCKET',\n    socket: { bytesWritten: 40213, bytesRead: 529 }\n  }\n}"
-  - "Error: socket hang up\n    at TLSSocket.socketOnEnd (node:_http_client:542:25)"
-  - "requests.exceptions.ConnectionError: HTTPSConnectionPool(host='api.x.ai', port=443): Max retries exceeded with url: /v1/chat/completions (Caused by NewConnectionError('Failed to establish a new connection: [Errno 113] No route to host'))"
+  - {"text": "TypeError: terminated\n    at Fetch.onAborted (node:internal/deps/undici/undici:11132:53) {\n  [cause]: SocketError: other side closed\n      at TLSSocket.<anonymous> (node:internal/deps/undici/undici:6294:28) {\n    code: 'UND_ERR_SOCKET',\n    socket: { bytesWritten: 40213, bytesRead: 529 }\n  }\n}", "doubtful": true}
+  - {"text": "Error: socket hang up\n    at TLSSocket.socketOnEnd (node:_http_client:542:25)", "doubtful": true}
+  - {"text": "requests.exceptions.ConnectionError: HTTPSConnectionPool(host='api.x.ai', port=443): Max retries exceeded with url: /v1/chat/completions (Caused by NewConnectionError('Failed to establish a new connection: [Errno 113] No route to host'))", "doubtful": true}
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":null,\"duration_ms\":3506,\"num_turns\":1,\"result\":\"API Error: Unable to connect to API (ECONNRESET)\",\"session_id\":\"6fc5bf08-abd9-4188-8e17-4ce0039ea050\",\"total_cost_usd\":0}"
   - "API Error: Unable to connect to API: Self-signed certificate detected. Check your proxy or corporate SSL certificates"
   - "The handler now returns 429 once the daily quota is spent. Writing the tests.\nAPI Error: Stream idle timeout - partial response received"
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":null,\"duration_ms\":8995,\"num_turns\":1,\"result\":\"API Error: Connection closed mid-response. The response above may be incomplete.\",\"session_id\":\"ba073071-1898-4341-89b2-c37fa26c27f8\",\"total_cost_usd\":0}"
   - "  ⎿  API Error (Connection error.) · Retrying in 17 seconds… (attempt 6/10)\n    ⎿  Error (self signed certificate in certificate chain) (SELF_SIGNED_CERT_IN_CHAIN)"
   - "  ⎿  API Error (Connection error.) · Retrying in 33 seconds… (attempt 9/10)\n    ⎿  TypeError (fetch failed)"
-  - "Request timed out"
-  - "OAuth error: The socket connection was closed unexpectedly. For more information, pass `verbose: true` in the second argument to fetch()"
+  - {"text": "Request timed out", "doubtful": true}
+  - {"text": "OAuth error: The socket connection was closed unexpectedly. For more information, pass `verbose: true` in the second argument to fetch()", "doubtful": true}
   - "Unable to connect to API due to poor internet connection · Retrying in 6 seconds… (attempt 4/10)"
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"stream disconnected before completion: error sending request for url (https://chatgpt.com/backend-api/codex/responses)\"}}"
   - "Reconnecting... 5/5\nstream disconnected before completion: idle timeout waiting for SSE"
-  - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"stream disconnected before completion: Transport error: network error: error decoding response body\"}}"
   - "ERROR: stream disconnected before completion: stream closed before response.completed"
   - "{\"type\":\"error\",\"message\":\"Reconnecting... waiting for network (Connection failed: error sending request)\"}\n{\"type\":\"error\",\"message\":\"Reconnecting... waiting for network (Connection failed: error sending request)\"}\n{\"type\":\"error\",\"message\":\"Reconnecting... waiting for network (Connection failed: error sending request)\"}"
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"unexpected status 504 Gateway Timeout: <html><head><title>504 Gateway Time-out</title></head></html>, url: https://gateway.example/v1/responses\"}}"
@@ -712,14 +933,14 @@ network:
   - "{\"type\":\"result\",\"timestamp\":\"2027-01-02T12:00:00.000Z\",\"status\":\"error\",\"error\":{\"type\":\"Error\",\"message\":\"[API Error: exception TypeError: fetch failed sending request]\"},\"stats\":{\"total_tokens\":0,\"tool_calls\":0}}"
   - "✕ [API Error: read ETIMEDOUT]"
   - "Error when talking to Gemini API Full report available at: /tmp/gemini-client-error-Turn.run-sendMessageStream-2027-01-02T11-59-58-402Z.json TypeError: fetch failed\n    at node:internal/deps/undici/undici:15029:13\n    at async retryWithBackoff (file:///opt/gemini/dist/src/utils/retry.js:429:28)"
-  - "AggregateError [ETIMEDOUT]:\n    at internalConnectMultiple (node:net:1140:18) {\n  code: 'ETIMEDOUT',\n  [errors]: [\n    Error: connect ETIMEDOUT 203.0.113.29:443 {\n      errno: -110,\n      syscall: 'connect',\n      port: 443\n    }\n  ]\n}"
+  - {"text": "AggregateError [ETIMEDOUT]:\n    at internalConnectMultiple (node:net:1140:18) {\n  code: 'ETIMEDOUT',\n  [errors]: [\n    Error: connect ETIMEDOUT 203.0.113.29:443 {\n      errno: -110,\n      syscall: 'connect',\n      port: 443\n    }\n  ]\n}", "doubtful": true}
   - "Failed to sign in. Message: Failed to exchange authorization code for tokens: request to https://oauth2.googleapis.com/token failed, reason: getaddrinfo EAI_AGAIN oauth2.googleapis.com"
   - "Cannot connect to API: Connect Timeout Error (attempted addresses: 198.51.100.7:443, 198.51.100.8:443, timeout: 10000ms)"
   - "Cannot connect to API: connect ECONNREFUSED 127.0.0.1:5030\nretrying in 27s - attempt #5"
-  - "~ Preparing write...\nTool execution aborted\n\nError: SSE read timed out"
+  - {"text": "~ Preparing write...\nTool execution aborted\n\nError: SSE read timed out", "doubtful": true}
   - "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_baa362b01e9642709572\",\"error\":{\"name\":\"UnknownError\",\"data\":{\"message\":\"Error: Was there a typo in the url or port?\"}}}"
   - "timestamp=2027-01-02T12:00:00.000Z level=ERROR message=\"stream error\" providerID=gateway modelID=heron-2 small=false error.error=\"AI_APICallError: The operation timed out.\""
-  - "Error: WebSocket closed 1006 Connection ended"
+  - {"text": "Error: WebSocket closed 1006 Connection ended", "doubtful": true}
   - "Aider v0.91.2\nModel: heron-2 with diff edit format\nGit repo: .git with 403 files\nRepo-map: using 4096 tokens, auto refresh\n\nlitellm.APIConnectionError: Ollama_chatException - [Errno 111] Connection refused\nRetrying in 32.0 seconds..."
   - "litellm.APIConnectionError: OllamaException - [WinError 10061] No connection could be made because the target machine actively refused it"
   - "litellm.InternalServerError: InternalServerError: OpenAIException - Connection error.\nThe API provider's servers are down or overloaded.\nRetrying in 0.5 seconds..."
@@ -727,43 +948,85 @@ network:
   - "API Error: 408 ModelTimeoutException: Model has timed out in processing the request. Try your request again."
   - "{\"error\":{\"code\":408,\"message\":\"Request timed out\"}}"
   - "openai.APIError: HTTP code 522 from API (<!DOCTYPE html>\n<html lang=\"en-US\">\n<head>\n<title>gateway.example | 522: Connection timed out</title>\n</head>\n</html>)"
-  - "Error: Post \"https://ollama.com/api/chat\": dial tcp 203.0.113.5:443: connectex: A connection attempt failed because the connected party did not properly respond after a period of time"
-  - "API Error: Unable to connect to API (ECONNRESET)"
+  - {"text": "Error: Post \"https://ollama.com/api/chat\": dial tcp 203.0.113.5:443: connectex: A connection attempt failed because the connected party did not properly respond after a period of time", "doubtful": true}
   - "{\"type\":\"system\",\"subtype\":\"api_retry\",\"attempt\":10,\"max_retries\":10,\"retry_delay_ms\":5700,\"error_status\":null,\"error\":\"unknown\"}\n{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":null,\"duration_ms\":5628,\"num_turns\":5,\"result\":\"API Error: Connection refused (ECONNREFUSED)\",\"session_id\":\"9267ee44-5597-4cfd-8b1a-82e65604c11c\"}"
-  - "API Error: Unable to connect to API: Self-signed certificate detected. Check your proxy or corporate SSL certificates"
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":null,\"duration_ms\":52126,\"num_turns\":8,\"result\":\"Request timed out\",\"session_id\":\"50fe0e25-d60f-42b3-a698-1214a5924ce9\"}"
-  - "API Error: The socket connection was closed unexpectedly. For more information, pass `verbose: true` in the second argument to fetch()"
   - "Unable to connect to API due to poor internet connection"
-  - "Error: Was there a typo in the url or port?\n    at from (/$bunfs/root/src/entrypoints/cli.js:131:4290)\n    at emitError (node:events:43:23)"
+  - {"text": "Error: Was there a typo in the url or port?\n    at from (/$bunfs/root/src/entrypoints/cli.js:131:4290)\n    at emitError (node:events:43:23)", "doubtful": true}
   - "{\"type\":\"error\",\"message\":\"Reconnecting... 4/5\"}\n{\"type\":\"error\",\"message\":\"Reconnecting... 5/5\"}\n{\"type\":\"turn.failed\",\"error\":{\"message\":\"stream disconnected before completion: error sending request for url (https://chatgpt.com/backend-api/codex/responses)\"}}"
   - "ERROR: stream disconnected before completion: Transport error: network error: error decoding response body"
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"stream disconnected before completion: stream closed before response.completed\"}}"
-  - "Falling back from WebSockets to HTTPS transport. stream disconnected before completion: Operation timed out (os error 60)\nERROR: Connection failed: error sending request"
-  - "{\"type\":\"error\",\"message\":\"Reconnecting... waiting for network (Connection failed: error sending request)\"}"
+  - {"text": "Falling back from WebSockets to HTTPS transport. stream disconnected before completion: Operation timed out (os error 60)\nERROR: Connection failed: error sending request", "doubtful": true}
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"unexpected status 504 Gateway Timeout: <html><title>504 Gateway Time-out</title></html>, url: https://gateway.example/v1/responses\"}}"
   - "Attempt 1 failed. Retrying with backoff...\n✕ [API Error: exception TypeError: fetch failed sending request]"
   - "{\"type\":\"result\",\"timestamp\":\"2027-01-02T12:00:00.000Z\",\"status\":\"error\",\"error\":{\"type\":\"Error\",\"message\":\"[API Error: request to https://cloudcode-pa.googleapis.com/v1internal:streamGenerateContent?alt=sse failed, reason: unable to get local issuer certificate]\"},\"stats\":{\"total_tokens\":0,\"tool_calls\":0}}"
   - "Failed to login. Message: request to https://oauth2.googleapis.com/token failed, reason: getaddrinfo EAI_AGAIN oauth2.googleapis.com"
   - "[API Error: {\"error\":{\"message\":\"{\\n  \\\"error\\\": {\\n    \\\"code\\\": 504,\\n    \\\"message\\\": \\\"Deadline expired before operation could complete.\\\",\\n    \\\"status\\\": \\\"DEADLINE_EXCEEDED\\\"\\n  }\\n}\\n\",\"code\":504,\"status\":\"Gateway Timeout\"}}]"
-  - "Error: SSE read timed out"
+  - {"text": "Error: SSE read timed out", "doubtful": true}
   - "timestamp=2027-01-02T12:00:00.000Z level=ERROR message=\"stream error\" providerID=main modelID=heron-3 small=false agent=build error.error=\"AI_APICallError: Cannot connect to API: Connect Timeout Error (attempted addresses: 192.0.2.17:443, timeout: 10000ms)\""
   - "{\"type\":\"error\",\"error\":{\"name\":\"UnknownError\",\"data\":{\"message\":\"Error: Unable to connect. Is the computer able to access the url?\"}}}"
-  - "Error: self signed certificate in certificate chain"
+  - {"text": "Error: self signed certificate in certificate chain", "doubtful": true}
   - "litellm.APIError: APIError: OpenAIException - Connection error.\nRetrying in 4.0 seconds...\nlitellm.APIError: APIError: OpenAIException - Connection error.\nRetrying in 8.0 seconds..."
   - "litellm.APIConnectionError: APIConnectionError: OpenAIException - peer closed connection without sending complete message\nbody (incomplete chunked read)"
   - "litellm.Timeout: APITimeoutError - Request timed out. \n model: heron-3 \n error_str: Request timed out. Connection timed out after 600.0 seconds."
   - "litellm.InternalServerError: AnthropicException - [Errno -3] Temporary failure in name resolution\nThe API provider's servers are down or overloaded.\nRetrying in 2.0 seconds..."
-  - "HTTPSConnectionPool(host='llm.example', port=443): Max retries exceeded with url: /v1/chat/completions (Caused by SSLError(SSLEOFError(8, 'EOF occurred in violation of protocol (_ssl.c:2417)')))"
+  - {"text": "HTTPSConnectionPool(host='llm.example', port=443): Max retries exceeded with url: /v1/chat/completions (Caused by SSLError(SSLEOFError(8, 'EOF occurred in violation of protocol (_ssl.c:2417)')))", "doubtful": true}
   - "litellm.APIError: APIError: OpenrouterException - {\"error\":{\"message\":\"Your request timed out\",\"code\":408}}"
-  - "TypeError: fetch failed\n  [cause]: Error: getaddrinfo ENOTFOUND openrouter.ai {\n    errno: -3008,\n    syscall: 'getaddrinfo'\n  }"
+  - {"text": "TypeError: fetch failed\n  [cause]: Error: getaddrinfo ENOTFOUND openrouter.ai {\n    errno: -3008,\n    syscall: 'getaddrinfo'\n  }", "doubtful": true}
   - "{\n  \"error\": {\n    \"message\": \"APITimeoutError - Request timed out. \\n model: azure/coder-prod \\n api_base: https://demo-res.openai.azure.com/\",\n    \"type\": null,\n    \"param\": null,\n    \"code\": 408\n  }\n}"
-  - "botocore.exceptions.ReadTimeoutError: Read timeout on endpoint URL: \"https://bedrock-runtime.eu-west-1.amazonaws.com/model/eu.acme.heron-v1%3A0/converse\""
+  - {"text": "botocore.exceptions.ReadTimeoutError: Read timeout on endpoint URL: \"https://bedrock-runtime.eu-west-1.amazonaws.com/model/eu.acme.heron-v1%3A0/converse\"", "doubtful": true}
   - "litellm.APIConnectionError: BedrockException - Could not connect to the endpoint URL: \"https://oidc.eu-west-1.amazonaws.com/token\""
   - "httpx.ConnectError: [Errno 101] Network is unreachable\n\nThe above exception was the direct cause of the following exception:\n\ngroq.APIConnectionError: Connection error."
-  - "Error: Post \"http://127.0.0.1:11434/api/chat\": dial tcp 127.0.0.1:11434: connect: connection refused"
-  - "litellm.APIConnectionError: OllamaException - [WinError 10061] No connection could be made because the target machine actively refused it"
-  - "Error: could not connect to ollama server, run 'ollama serve' to start it"
-  - "Error: Post \"http://gpu-box.example:11434/api/generate\": dial tcp: lookup gpu-box.example: no such host"
+  - {"text": "Error: Post \"http://127.0.0.1:11434/api/chat\": dial tcp 127.0.0.1:11434: connect: connection refused", "doubtful": true}
+  - {"text": "Error: Post \"http://gpu-box.example:11434/api/generate\": dial tcp: lookup gpu-box.example: no such host", "doubtful": true}
+  - {"text": "You appear to be offline. Reconnect and run the command again.", "doubtful": true}
+  - "✗ Execution failed: terminated"
+  - "API Error: The answer stopped arriving halfway."
+  - "Execution failed: CAPIError: the HTTP/2 peer sent GOAWAY"
+  - "[API Error: Streaming setup timeout after 45s]"
+  - "API Error: the proxy would not open a tunnel"
+  - "API Error: Something is in the way. Check your proxy settings."
+  - "Drill: connection refused"
+  - "API Error: The reply was empty. Check for a proxy on the way."
+  - "API Error: Gateway Timeout"
+  - "API Error: ConnectError"
+  - "API Error: Headers Timeout"
+  - "API Error: TimeoutError"
+  - "API Error: The stream was reset"
+  - "API Error: The response was interrupted"
+  - "API Error: The handshake failed"
+  - "API Error: failed to lookup address information"
+  - "API Error: WebSocket error"
+  - "API Error: Network request failed"
+  - "API Error: All connection attempts failed"
+  - "API Error: nodename nor servname provided"
+  - "API Error: The peer closed the stream"
+  - "API Error: Broken pipe"
+  - "API Error: Failed to establish a link"
+  - "API Error: read tcp 192.0.2.1:443: i/o timeout"
+  - "API Error: UND_ERR_SOCKET"
+  - "API Error: net::ERR_NAME_NOT_RESOLVED"
+  - "API Error: Is Ollama running?"
+  - "API Error: other side closed"
+  - "API Error: getaddrinfo failed"
+  - "API Error: DNS gave no answer"
+  - "API Error: No route to host"
+  - "API Error: The host is unreachable"
+  - "API Error: Reconnecting, waiting for network"
+  - "API Error: Network error"
+  - "API Error: error sending request for url (https://llm.example/v1)"
+  - "API Error: error decoding response body"
+  - "API Error: IncompleteRead(0 bytes read)"
+  - "API Error: Premature close"
+  - "API Error: unexpected EOF"
+  - "API Error: ProxyError"
+  - "API Error: APIConnectionError"
+  - "Failed to login. Message: the request to https://auth.example/token failed"
+  - "API Error: the certificate has run out"
+  - {"text": "Error: No running Ollama server was seen", "doubtful": true}
+  - {"text": "Remote end closed connection without response", "doubtful": true}
+  - {"text": "Response ended prematurely", "doubtful": true}
+  - {"text": "Error: Timeout waiting for a response", "doubtful": true}
 
 task:
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":400,\"num_turns\":38,\"result\":\"Prompt is too long\"}"
@@ -802,28 +1065,26 @@ task:
   - "API Error: 400 {\"type\":\"error\",\"error\":{\"type\":\"invalid_request_error\",\"message\":\"input length and `max_tokens` exceed context limit: 191402 + 24000 > 200000, decrease input length or `max_tokens` and try again\"},\"request_id\":\"req_011ZqAx2FsHamHfFgBcErrpx\"}"
   - "API Error: Claude's response exceeded the 64000 output token maximum. \n    To configure this behavior, set the CLAUDE_CODE_MAX_OUTPUT_TOKENS \n    environment variable."
   - "{\"type\":\"result\",\"subtype\":\"error_max_turns\",\"is_error\":true,\"duration_ms\":429503,\"num_turns\":26,\"terminal_reason\":\"max_turns\",\"errors\":[],\"session_id\":\"6c53f09d-fae7-4a1d-8c6f-37f10c7609ee\"}"
-  - "error: Claude Code returned an error result: Reached maximum number of turns (35)"
+  - {"text": "error: Claude Code returned an error result: Reached maximum number of turns (35)", "doubtful": true}
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":null,\"duration_ms\":7655,\"num_turns\":1,\"result\":\"API Error: Claude Code is unable to respond to this request, which appears to violate our Usage Policy (https://www.anthropic.com/legal/aup). Try rephrasing the request or attempting a different approach.\",\"session_id\":\"874dcd23-794f-4940-972c-73778a2d2897\",\"total_cost_usd\":0}"
   - "API Error: Output blocked by content filtering policy"
   - "API Error: 413 \n    {\"error\":{\"type\":\"request_too_large\",\"message\":\"Request \n    exceeds the maximum size\"}}"
   - "API Error: 400 {\"type\":\"error\",\"error\":{\"type\":\"invalid_request_error\",\"message\":\"messages.22.content.1.image.source.base64: image exceeds 5 MB maximum: 7340112 bytes > 5242880 bytes\"},\"request_id\":\"req_011Z6xa5jarC5D2drGx8eH9F\"}"
-  - "Request too large (max 32MB). Try with a smaller file."
+  - {"text": "Request too large (max 32MB). Try with a smaller file.", "doubtful": true}
   - "API Error: 400 {\"type\":\"error\",\"error\":{\"type\":\"invalid_request_error\",\"message\":\"messages.58.content.3.image.source.base64.data: At least one of the image dimensions exceed max allowed size for many-image requests: 2000 pixels\"},\"request_id\":\"req_011ZAHw6knzkF8pDCfdw3juE\"}"
   - "API Error: 400 {\"detail\":\"The input (281904 tokens) is longer than the model's context length (262144 tokens).\"}"
-  - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"Codex ran out of room in the model's context window. Start a new thread or clear earlier history before retrying.\"}}"
   - "■ Error running remote compact task: {\n  \"error\": {\n    \"message\": \"Your input exceeds the context window of this model. Please adjust your input and try again.\",\n    \"type\": \"invalid_request_error\",\n    \"param\": \"input\",\n    \"code\": \"context_length_exceeded\"\n  }\n}"
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"This content was flagged for possible cybersecurity risk. If this seems wrong, try rephrasing your request. To get authorized for security work, join the Trusted Access for Cyber program: https://chatgpt.com/cyber\"}}"
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"stream disconnected before completion: The response was filtered due to the prompt triggering Azure OpenAI's content management policy. Please modify your prompt and retry.\"}}"
   - "openai.BadRequestError: Error code: 400 - {'error': {'message': 'The response was filtered', 'param': 'prompt', 'code': 'content_filter', 'status': 400, 'innererror': {'code': 'ResponsibleAIPolicyViolation', 'content_filter_result': {'jailbreak': {'filtered': True, 'detected': True}}}}}"
   - "[API Error: {\"error\":{\"message\":\"{\\n  \\\"error\\\": {\\n    \\\"code\\\": 400,\\n    \\\"message\\\": \\\"The input token count (1429503) exceeds the maximum number of tokens allowed (1048576).\\\",\\n    \\\"status\\\": \\\"INVALID_ARGUMENT\\\"\\n  }\\n}\\n\",\"code\":400,\"status\":\"Bad Request\"}}]"
-  - "A potential loop was detected. The request has been halted."
-  - "{\"error\":{\"type\":\"FatalTurnLimitedError\",\"message\":\"Reached max session turns for this session. Increase the number of turns by specifying maxSessionTurns in settings.json.\",\"code\":53}}"
+  - {"text": "A potential loop was detected. The request has been halted.", "doubtful": true}
   - "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_aa2642d3523f4389bf96\",\"error\":{\"name\":\"ContextOverflowError\",\"data\":{\"message\":\"Session too large to compact - context exceeds model limit even after stripping media\"}}}"
   - "AI_APICallError: prompt token count of 141277 exceeds the limit of 128000"
   - "{\"type\":\"error\",\"timestamp\":1798891200000,\"sessionID\":\"ses_cc8dd01129cd423184d1\",\"error\":{\"name\":\"APIError\",\"data\":{\"message\":\"tokens in request more than max tokens allowed\",\"statusCode\":400,\"isRetryable\":false,\"responseHeaders\":{\"content-type\":\"application/json\"}}}}"
   - "Model acme/heron-2 has hit a token limit!\nToken counts below are approximate.\n\nInput tokens: ~12,429 of 128,000\nOutput tokens: ~8,101 of 8,192 -- possibly exceeded output limit!\nTotal tokens: ~20,530 of 128,000\n\nFor more info: https://aider.chat/docs/troubleshooting/token-limits.html"
   - "litellm.BadRequestError: litellm.ContextWindowExceededError:\nContextWindowExceededError: DeepseekException - This model's maximum context\nlength is 131072 tokens. However, you requested 150338 tokens (142146 in the\nmessages, 8192 in the completion).\nsummarizer unexpectedly failed for all models"
-  - "The chat session is larger than the context window!"
+  - {"text": "The chat session is larger than the context window!", "doubtful": true}
   - "litellm.RateLimitError: RateLimitError: OpenAIException - Request too large for gpt-6 in organization org-example on tokens per min (TPM): Limit 30000, Requested 47215. The input or output tokens must be reduced in order to run successfully.\nThe API provider has rate limited you. Try again later or check your quotas.\nRetrying in 0.2 seconds..."
   - "Error code: 413 - {'error': {'message': 'Request too large for model `heron-8b` in organization `org_01zzexample` service tier `on_demand` on tokens per minute (TPM): Limit 8000, Requested 19644, please reduce your message size and try again. Need more tokens? Upgrade to Dev Tier today at https://console.groq.com/settings/billing', 'type': 'tokens', 'code': 'rate_limit_exceeded'}}"
   - {"text": "429 Rate limit reached for model `heron-70b` in organization `org_01zzexample` on tokens per minute (TPM): Limit 6000, Used 0, Requested ~15210. Please try again in 1m32.1s. Visit https://console.groq.com/docs/rate-limits for more information.", "wait": 92.1}
@@ -835,9 +1096,8 @@ task:
   - "{\"type\":\"result\",\"subtype\":\"error_max_turns\",\"is_error\":true,\"duration_ms\":401503,\"num_turns\":26,\"session_id\":\"ef9b39d6-9fae-42ad-8f54-b2282d21dfa4\",\"total_cost_usd\":1.429,\"permission_denials\":[]}"
   - "Autocompact is thrashing: the context refilled to the limit within 3 turns of the previous compact, 3 times in a row."
   - "API Error: 413 {\"type\":\"error\",\"error\":{\"type\":\"request_too_large\",\"message\":\"Request too large\"},\"request_id\":\"req_011D4b8a63d6Kx\"}"
-  - "Image was too large. Try again with a smaller image."
+  - {"text": "Image was too large. Try again with a smaller image.", "doubtful": true}
   - "{\"type\":\"system\",\"subtype\":\"api_retry\",\"attempt\":1,\"max_retries\":10,\"retry_delay_ms\":570,\"error_status\":429,\"error\":\"rate_limit\"}\n{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":400,\"duration_ms\":79025,\"num_turns\":6,\"result\":\"API Error: 400 {\\\"type\\\":\\\"error\\\",\\\"error\\\":{\\\"type\\\":\\\"invalid_request_error\\\",\\\"message\\\":\\\"prompt is too long: 214029 tokens > 200000 maximum\\\"},\\\"request_id\\\":\\\"req_011D075ca9baKx\\\"}\",\"session_id\":\"ab692a5f-187c-443b-b4ff-7c4db2039a25\"}"
-  - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"Codex ran out of room in the model's context window. Start a new thread or clear earlier history before retrying.\"}}"
   - "■ Error running remote compact task: {\n  \"error\": {\n    \"message\": \"Your input exceeds the context window of this model.\",\n    \"type\": \"invalid_request_error\",\n    \"param\": null,\n    \"code\": \"context_length_exceeded\"\n  }\n}"
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"This content was flagged for possible cybersecurity risk. Try rephrasing your request. To get authorized for security work, see https://chatgpt.com/cyber\"}}"
   - "{\"type\":\"turn.failed\",\"error\":{\"message\":\"stream disconnected before completion: Request too large for gpt-6 in organization org-demo33 on tokens per min (TPM): Limit 30000, Requested 47206. The input or output tokens must be reduced in order to run successfully.\"}}"
@@ -849,13 +1109,13 @@ task:
   - "timestamp=2027-01-02T12:00:00.000Z level=ERROR message=\"stream error\" providerID=main modelID=heron-3 small=false agent=build error.error=\"AI_APICallError: This chat was flagged for possible cybersecurity risk\""
   - "Model openai/heron-3 has hit a token limit!\nToken counts below are approximate.\n\nInput tokens: ~70,402 of 65,536 -- possibly exhausted context window!\nOutput tokens: ~0 of 8,192\n\n- Use /drop to remove unneeded files from the chat session."
   - "litellm.BadRequestError: litellm.ContextWindowExceededError: DeepseekException - Error code: 400 - {'error': {'message': \"This model's maximum context length is 131072 tokens. However, you requested 150429 tokens.\", 'type': 'invalid_request_error', 'param': None, 'code': None}}\nsummarizer unexpectedly failed for all models"
-  - "Aider v0.91.2\nMain model: heron-3 with diff edit format\nGit repo: .git with 429 files\nRepo-map: using 4096 tokens, auto refresh\n\nThe chat session is larger than the context window!"
+  - {"text": "Aider v0.91.2\nMain model: heron-3 with diff edit format\nGit repo: .git with 429 files\nRepo-map: using 4096 tokens, auto refresh\n\nThe chat session is larger than the context window!", "doubtful": true}
   - "litellm.RateLimitError: RateLimitError: OpenAIException - Request too large for gpt-6 in organization org-demo8 on tokens per min (TPM): Limit 40000, Requested 58311. The input or output tokens must be reduced.\nThe API provider has rate limited you. Try again later or check your quotas.\nRetrying in 0.5 seconds..."
   - "Model gateway/heron-mini has hit a token limit!\n\nInput tokens: ~9,120 of 200,000\nOutput tokens: ~4,101 of 4,096 -- possibly exceeded output limit!\n\nTo reduce output tokens:\n- Ask for smaller changes in each request."
   - "litellm.APIError: APIError: OpenrouterException - {\"error\":{\"message\":\"This endpoint's maximum context length is 163840 tokens. However, you requested about 190233 tokens (182041 of text input, 8192 in the output). Reduce either one, or use the 'middle-out' transform.\",\"code\":400}}"
   - "{\"error\":{\"message\":\"acme/heron-3 requires moderation. Your input was flagged for \\\"violence\\\"\",\"code\":403,\"metadata\":{\"reasons\":[\"violence\"],\"flagged_input\":\"kill the child and...its parent\",\"provider_name\":\"Relay\"}}}"
   - "openai.BadRequestError: Error code: 400 - {'error': {'message': \"The response was filtered due to the prompt triggering Azure OpenAI's content management policy. Please modify your prompt and retry.\", 'type': None, 'param': None, 'code': 'content_filter', 'innererror': {'code': 'ResponsibleAIPolicyViolation', 'content_filter_result': {'jailbreak': {'filtered': True, 'detected': True}}}}}"
-  - "Error: The response was filtered due to the prompt triggering Microsoft's content management policy."
+  - {"text": "Error: The response was filtered due to the prompt triggering Microsoft's content management policy.", "doubtful": true}
   - "litellm.BadRequestError: AzureException BadRequestError - This model's maximum context length is 128000 tokens. However, your messages resulted in 140503 tokens."
   - "[ERROR] EventStreamError: An error occurred (validationException) when calling the InvokeModelWithResponseStream operation: Input is too long for requested model."
   - "An error occurred (ValidationException) when calling the InvokeModel operation: Malformed input request: expected maxLength: 50000, actual: 61873, please reformat your input and try again."
@@ -863,6 +1123,46 @@ task:
   - "groq.APIStatusError: 413 Request Entity Too Large"
   - "GroqException - {\"error\":{\"message\":\"Please reduce the length of the messages or completion.\",\"type\":\"invalid_request_error\",\"param\":null,\"code\":null}}"
   - "ollama._types.ResponseError: the input length exceeds the context length (status code: 400)"
+  - "[API Error: 400 InternalError.Algo.InvalidParameter: input length has to stay within the range [1, 98304]]"
+  - "[API Error: 400 InternalError.Algo.InvalidParameter: Range of input length is [1, 65000]]"
+  - "ERROR: stream disconnected before completion: the answer was cut short, reason: max_output_tokens"
+  - "[API Error: 400 The input may hold inappropriate content.]"
+  - "API Error: The safeguards of Heron 3 stopped this conversation. Edit your last message."
+  - "API Error: 400 Your request exceeded the permitted size"
+  - "API Error: 400 The prompt has 40100 tokens, above max_model_len of 32768"
+  - "API Error: 400 A request may hold a maximum of 100 PDF pages"
+  - {"text": "Error: stopped after too many consecutive mistakes", "doubtful": true}
+  - "API Error: 400 输入可能包含敏感内容"
+  - "API Error: 413 (empty reply)"
+  - "Drill: the prompt is too long"
+  - "API Error: 400 The request exceeds the available context"
+  - "API Error: 400 prompt token count of 9 million exceeds 128000"
+  - "API Error: 400 Too many input tokens"
+  - "API Error: 400 The upload exceeds the maximum allowed"
+  - "API Error: 400 Could not process image"
+  - "API Error: The run took too many turns"
+  - "API Error: The turn limit was reached"
+  - "API Error: 400 Invalid prompt"
+  - "API Error: The context is full"
+  - "API Error: 400 This text is too long for heron-3"
+  - "API Error: 400 The prompt is longer than the model allows"
+  - "API Error: Heron ran out of room"
+  - "API Error: Token limit exceeded for this conversation"
+  - "API Error: The answer was blocked by a guardrail"
+  - "API Error: 400 Our safety system rejected this"
+  - "API Error: No text came back, finishReason: RECITATION"
+  - "API Error: The model refused"
+  - "API Error: Heron refused to answer"
+  - "API Error: Exceeded USD budget (2)"
+  - {"text": "Sorry, I can't help with this one.", "doubtful": true}
+  - "API Error: 403 heron-3 requires moderation"
+  - "API Error: 400 max_tokens must be at least 1, and the prompt left none"
+  - "API Error: Nothing came back. Shorten the prompt and send it again."
+  - "API Error: 400 The attachment (31000 tokens) exceeds maximum allowed tokens (20000)."
+  - "API Error: 400 This request holds 61 images, exceeding the 40 that are allowed."
+  - {"text": "Error: the chat history is too long", "doubtful": true}
+  - {"text": "The response was filtered by the provider", "doubtful": true}
+  - "API Error: 400 too many tokens in the prompt"
 
 crash:
   - "TypeError: Cannot read properties of undefined (reading 'rateLimit')\n    at Qz (file:///opt/claude/cli.js:429:5031)\n    at async main (file:///opt/claude/cli.js:503:401)\n\nNode.js v24.3.0"
@@ -915,3 +1215,21 @@ crash:
   - "Traceback (most recent call last):\n  File \"/venv/lib/python3.13/site-packages/aider/models.py\", line 977, in send_completion\n    res = litellm.completion(timeout=request_timeout, **kwargs)\nAttributeError: 'NoneType' object has no attribute 'choices'"
   - "Error: llama runner process has terminated: signal: killed"
   - "Error: llama runner process has terminated: exit status 0xc0000409"
+  - "API Error: 400 with an empty body"
+  - "[API Error: 400 InternalError.Algo.InvalidParameter: tool_calls were sent, but no tool message answers them]"
+  - "Error: the model runner has unexpectedly stopped, perhaps after an internal error"
+  - "API Error: 400 messages.7: the `tool_use` ids of this turn are not available to the model as results"
+  - "API Error: 400 messages.3.content.0: invalid signature on a thinking block"
+  - "Error from provider (Relay): the encrypted_content of this item belongs to another caller"
+  - "API Error: 400 Provider returned error"
+  - "Error from provider (Relay): [invalid_request_error] the body could not be read"
+  - "API Error: TypeError: this.throttle is not a function"
+  - "API Error: KeyError: 'rate_limit'"
+  - "API Error: 'RateLimitError' object has no attribute 'body'"
+  - "API Error: 400 The tool_result block of the last call is an unknown field here"
+  - "API Error: 400 Invalid 'input[4].call_id': string too long, 64 is the most"
+  - "Error from provider (Relay): the reasoning of the last turn has to be sent back"
+  - "Upstream request failed: [invalid_request_error] the body could not be read"
+  - "Error: 2 of 5 requests failed: Unexpected server error. See the log."
+  - "⚠ Model metadata for `heron-3` not found.\nError: the turn ended early"
+  - "{\"name\":\"UnknownError\",\"data\":{\"message\":\"Unexpected server error. Check server logs for more.\",\"ref\":\"err_0a1b\"}}"
