@@ -95,8 +95,25 @@ def try_lock(path: Path, seconds: float = 0) -> ExitStack | None:
 
 def locked(path: Path, seconds: float = _LOCK_TIMEOUT_SECONDS) -> ExitStack:
     if (held := try_lock(path, seconds)) is None:
-        raise OSError(0, f"another junction has held its lock for {seconds} s", str(path))
+        raise _still_held(path, seconds)
     return held
+
+
+async def locked_in_turn(path: Path, seconds: float = _LOCK_TIMEOUT_SECONDS) -> ExitStack:
+    """Like `locked`, but the event loop goes on while it waits."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+    give_up_at = loop.time() + seconds
+    while (held := try_lock(path)) is None:
+        if loop.time() > give_up_at:
+            raise _still_held(path, seconds)
+        await asyncio.sleep(_LOCK_POLL_SECONDS)
+    return held
+
+
+def _still_held(path: Path, seconds: float) -> OSError:
+    return OSError(0, f"another junction has held its lock for {seconds} s", str(path))
 
 
 def write_if_different(path: Path, content: bytes) -> None:

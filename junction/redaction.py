@@ -1,6 +1,7 @@
 """The one redactor for all that leaves an agent, a probe or a command."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -16,6 +17,12 @@ _CREDENTIAL_NAME = re.compile(
     r"(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|CREDENTIALS?|PASSPHRASE)(?:_|$)|APIKEY|TOKEN(?:_|$)|SECRET|PASSW(?:OR)?D",
     re.IGNORECASE,
 )
+_SURELY_A_CREDENTIAL = re.compile(
+    r"(?:API|ACCESS|PRIVATE|LICEN[CS]E|SIGNING|ENCRYPTION|MASTER|STORE)_?KEY|TOKEN|SECRET|PASS|CREDENTIAL|(?:^|_)PAT(?:_|$)",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"(?:[A-Za-z][a-z]*+(?:[A-Z][a-z]{2,}+)*+|[A-Z]++)?\d{0,5}")
+_LONGEST_WORD = 30
 # These name the place of a credential, or a key of another kind. Masking their values would spoil answers.
 _HARMLESS_NAME = re.compile(
     r"_(?:FILE|PATH|DIR|SOCK|URL|URI|HOST|ENDPOINT|NAME)$|^GOOGLE_APPLICATION_CREDENTIALS$|^GIT_CONFIG_KEY_"
@@ -26,14 +33,14 @@ _HARMLESS_NAME = re.compile(
 _KEY_FORMATS = {
     TOKEN_PREFIX: r"[\w-]{32,}",
     "junction://": r"[^@/\s]++(?=@)",
-    "sk-": r"(?:(?:ant|proj|or|svcacct|admin)-[\w-]{16,}|[A-Za-z0-9]{20,})",
+    "sk-": r"(?:ant-[\w-]{16,}|(?:proj|or|svcacct|admin)-(?=[\w-]*?[A-Za-z0-9]{16})[\w-]{16,}|[A-Za-z0-9]{20,})",
     "AIza": r"[\w-]{35}",
     "ya29.": r"[\w-]{20,}",
     "gsk_": r"[A-Za-z0-9]{20,}",
     "xai-": r"[A-Za-z0-9]{20,}",
     "hf_": r"[A-Za-z0-9]{30,}",
     "github_pat_": r"\w{20,}",
-    "AKIA": r"[A-Z0-9]{16}\b",
+    "AKIA": r"[A-Z0-9]{16}\b(?<!EXAMPLE)",
     **{f"gh{kind}_": r"[A-Za-z0-9]{30,}" for kind in "pousr"},
 }
 _JSON_TOKEN = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[-\w.+]+'
@@ -45,9 +52,15 @@ class Redactor:
         for name, value in environment.items():
             self.learn_variable(name, value)
 
-    def learn_variable(self, name: str, value: str) -> None:
-        """Learn the value if the variable looks like a credential."""
-        if len(value) >= SHORTEST_AMBIENT_SECRET and _CREDENTIAL_NAME.search(name) and not _HARMLESS_NAME.search(name):
+    def learn_variable(self, name: str, value: str, *, in_a_recipe: bool = False) -> None:
+        """Learn the value if it and its name look like a credential's."""
+        if len(value) < SHORTEST_AMBIENT_SECRET or not _CREDENTIAL_NAME.search(name) or _HARMLESS_NAME.search(name):
+            return
+        if _is_a_path(value):
+            return
+        # A "key" is often the name of a setting. In the environment, words with hyphens may also be a passphrase.
+        is_a_name = _is_words(value) and (in_a_recipe or "-" not in value)
+        if _SURELY_A_CREDENTIAL.search(name) or not is_a_name:
             self.learn(value)
 
     def learn(self, secret: str) -> None:
@@ -90,6 +103,17 @@ class Redactor:
         value = json.loads(found[0]) if found[0].startswith('"') else found[0]
         masked = self._mask(value)
         return found[0] if masked == value else json.dumps(masked, ensure_ascii=False)
+
+
+def _is_a_path(value: str) -> bool:
+    """An encoded secret can start with a slash too, but is not made of words."""
+    starts_as_one = re.match(r"(?:~|\.\.?)?/|[A-Za-z]:\\", value)
+    return bool(starts_as_one and _is_words(value)) or (os.sep in value and os.path.lexists(value))
+
+
+def _is_words(value: str) -> bool:
+    parts = re.split(r"[-_./\\~:]", value)
+    return all(len(part) <= _LONGEST_WORD and _WORD.fullmatch(part) for part in parts)
 
 
 def _is_json(text: str) -> bool:

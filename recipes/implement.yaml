@@ -13,7 +13,7 @@ steps:
     steps:
       - id: write
         role: implementer
-        verify: [sh, -c, "{{ inputs.check }}"]
+        verify: ["{{ shell }}", -c, "{{ inputs.check | strict }}"]
         prompt: |
           {{ inputs.task }}
 

@@ -22,7 +22,7 @@ steps:
           it. Say what you are unsure of.
       to:
         role: implementer
-        verify: [sh, -c, "{{ inputs.check }}"]
+        verify: ["{{ shell }}", -c, "{{ inputs.check | strict }}"]
         prompt: |
           The handover above is about this problem:
 

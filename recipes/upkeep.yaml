@@ -12,11 +12,11 @@ limits:
 steps:
   # With failing tests, no upgrade could be judged.
   - id: baseline
-    run: [sh, -c, "{{ inputs.check }}"]
+    run: ["{{ shell }}", -c, "{{ inputs.check | strict }}"]
 
   # Such commands often exit with 1 when they find something.
   - id: outdated
-    run: [sh, -c, "{{ inputs.outdated }}"]
+    run: ["{{ shell }}", -c, "{{ inputs.outdated }}"]
     continue_on_error: true
 
   - id: listing_failed
@@ -44,7 +44,7 @@ steps:
     role: implementer
     worktree: true
     retries: 1
-    verify: [sh, -c, "{{ inputs.check }}"]
+    verify: ["{{ shell }}", -c, "{{ inputs.check | strict }}"]
     prompt: |
       Upgrade {{ item }}.
 
@@ -60,7 +60,7 @@ steps:
 
 output: |
   {% for upgrade in steps.upgrades.results -%}
-  {{ "Upgraded" if upgrade.status == "succeeded" else "Left out" }} {{ upgrade.item }}: {{ upgrade.output or upgrade.error }}
+  {% if upgrade.changes %}Upgraded{% elif upgrade.status == "succeeded" %}Nothing changed for{% else %}Left out{% endif %} {{ upgrade.item }}: {{ upgrade.output or upgrade.error }}
   {% else -%}
   There is nothing to upgrade.
   {% endfor %}
@@ -80,6 +80,15 @@ drills:
     expect:
       - files["package.json"] == "left 2 right 1"
       - ("Upgraded left" in output) and ("Left out right" in output)
+
+  - name: an agent that changes nothing has upgraded nothing
+    inputs: {outdated: npm outdated, check: npm test}
+    script:
+      - {step: baseline}
+      - {step: outdated, answer: left 1 2}
+      - {step: plan, answer: [left from 1 to 2]}
+      - {step: upgrades, answer: It is upgraded.}
+    expect: output.startswith("Nothing changed for left")
 
   - name: with nothing outdated no agent is asked
     inputs: {outdated: npm outdated, check: npm test}

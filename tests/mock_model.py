@@ -8,6 +8,7 @@ It speaks Anthropic Messages, OpenAI Responses and Gemini. The keys of a script 
     fail         a key of FAILURES, "hang" (never answer) or "empty" (no text)
     fail_after   how many steps succeed before `fail` applies (default 0)
     cut          the text of a first reply that stops short: for Gemini its stream breaks, else it reaches max_tokens
+    finish       Gemini's reason for ending its first reply, in place of "STOP"
     retry_after  the seconds that "rate_limit" announces (default 20)
 
 The next step is chosen by counting the tool results in the request. The error bodies are imitations.
@@ -242,6 +243,8 @@ class Handler(BaseHTTPRequestHandler):
             for part in walk(events):
                 part.pop("finishReason", None)
                 part.update({"stop_reason": "max_tokens"} if part.get("stop_reason") else {})
+        if tools and "finish" in script:
+            whole["candidates"][0]["finishReason"] = script.pop("finish")
         if not (body.get("stream") or path.endswith(":streamGenerateContent")):
             return self.reply(200, whole)
         return self.reply(200, "".join(map(sse, events)), content_type="text/event-stream")

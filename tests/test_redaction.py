@@ -84,3 +84,57 @@ def test_a_secret_is_redacted_before_mail_is_cut_short(project):
     agents = [project.agent("a", body + "; sys.exit(1)"), {"name": "b", "run": ["cat"]}]
 
     assert SECRET[:8] not in project.run({"prompt": "x"}, agents=agents, env={"MY_KEY": SECRET}).output
+
+
+def test_what_only_resembles_a_secret_reaches_the_next_step_as_it_is(project):
+    text = "max_connections font-family-sans /home/u/.ssh/id_ed25519 sk-admin-dashboard-container AKIAIOSFODNN7EXAMPLE"
+    inputs = {"new_key": {"default": "max_connections"}, "old_key": {"default": "font-family-sans"}}
+    steps = {"id": "a", "prompt": text}, {"run": ["cat"], "stdin": "{{ steps.a.output }}"}
+
+    run = project.run(*steps, inputs=inputs, agents=[{"name": "a", "run": ["cat"]}], env={"SSH_KEY": text.split()[2]})
+
+    assert (run.output, run.json["remarks"]) == (text, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("API_KEY", "plain_words_only"),
+        ("DB_PASS", "correct.horse.battery"),
+        ("KEY", "/wJalrXUtn9FEMI/K7MDENG/bPxRfiCY"),
+    ],
+)
+def test_a_secret_that_resembles_something_else_is_one(name, value):
+    assert Redactor({name: value}).text(value) == MASK
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_step_gets_the_same_with_or_without_a_resume_and_each_change_is_told(project, resumed):
+    project.write("key.txt", SECRET)
+    agents = [{"name": "a", "run": 'echo "$KEY"', "env": {"KEY": {"from_command": ["cat", "key.txt"]}}}]
+    steps = [
+        {"id": "made", "run": "echo 0123456789abcdef"},
+        {"id": "answer", "prompt": "x"},
+        {
+            "id": "items",
+            "for_each": ["{{ steps.made.output }}"],
+            "run": "true",
+            "env": {"TOKEN": "{{ steps.made.output }}"},
+        },
+        {"approve": "Go?", "if": str(resumed).lower()},
+        {"id": "later", "run": "cat key.txt; echo ' 0123456789abcdef'"},
+        {
+            "run": "cat > got",
+            "stdin": "{{ steps.answer.output }} {{ steps['items'].results[0].item }} {{ steps.later.output }}",
+        },
+    ]
+    project.run(*steps, agents=agents)
+    if resumed:
+        project.junction("approve")
+
+    assert (project / "got").read_text().split() == [MASK] * 4
+    assert [remark.split(":")[0] for remark in project.junction("show", "--json").json["remarks"]] == [
+        "answer",
+        "items",
+        "later",
+    ]

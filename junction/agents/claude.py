@@ -4,12 +4,15 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from junction import files, process, scratch
 from junction.agents.cli import SERVER_NAME, TOOL_TIMEOUT_SECONDS, Cli, Event, settings_in
-from junction.agents.protocol import Usage
+from junction.agents.protocol import Assignment, Report, Usage
+from junction.agents.sign_in import CLAUDE_BILLED_BY
 from junction.config.json_editing import JsonText
 
 _ACCESS = {
@@ -26,6 +29,9 @@ _VERSION_SECONDS = 30
 # Without the project's settings, its CLAUDE.md is read only as that of an added folder.
 _READING_VARIABLES = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
 _PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
+_EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_RETRIES_TO_REFRESH = 2
+"""With a sign-in it reports a 401, and only then refreshes its token."""
 _INPUT_KINDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -35,6 +41,15 @@ class Claude(Cli):
     _earlier_parts = _reply = ""
     _error_code = ""
     _reset = ""
+    _closing_words = ""
+    """What it has said since its last tool call."""
+    _key_source: str | None = None
+    _has_overage = False
+
+    def __init__(self, assignment: Assignment, report: Report) -> None:
+        super().__init__(assignment, report)
+        self._cost_at_the_start = self.totals.cost_usd or 0
+        self._calls: dict[str, Event] = {}
 
     def command(self) -> list[str]:
         agent, seat = self.assignment.agent, self.assignment.seat
@@ -49,6 +64,8 @@ class Claude(Cli):
             }
             command += ["--mcp-config", json.dumps({"mcpServers": {SERVER_NAME: server}})]
             command += ["--allowedTools", f"mcp__{SERVER_NAME}"]
+        if self.assignment.is_probe:
+            command.append("--no-session-persistence")
         if agent.model:
             command += ["--model", agent.model]
         if conversation := self.assignment.conversation:
@@ -78,16 +95,19 @@ class Claude(Cli):
     @contextmanager
     def surroundings(self) -> Iterator[dict[str, str]]:
         env = self.assignment.env
-        user = Path(env.get("CLAUDE_CONFIG_DIR") or self.home / ".claude") / "settings.json"
-        project = [folder / name for folder in self.project_folders for name in _PROJECT_SETTINGS]
         with ExitStack() as cleaning:
             # Its settings go before its environment, so an agent with a key of its own would use the shared one.
-            if overruled := settings_in([user, *project], "env").keys() & self.assignment.agent.env:
+            if overruled := self._variables_in_settings() & self.assignment.agent.env.keys():
                 self._settings_file = cleaning.enter_context(scratch.folder()) / "env.json"
                 settings = self._settings_in_arguments()
                 settings["env"] = settings.get("env", {}) | {name: env.get(name, "") for name in overruled}
                 files.replace(self._settings_file, json.dumps(settings))
             yield _VARIABLES | (_READING_VARIABLES if self.is_reading else {})
+
+    def _variables_in_settings(self) -> set[str]:
+        user = Path(self.assignment.env.get("CLAUDE_CONFIG_DIR") or self.home / ".claude") / "settings.json"
+        project = [folder / name for folder in self.project_folders for name in _PROJECT_SETTINGS]
+        return set(settings_in([user, *project], "env"))
 
     def _settings_in_arguments(self) -> dict[str, Any]:
         """Only the last `--settings` counts, so junction's file must hold these too."""
@@ -103,45 +123,94 @@ class Claude(Cli):
     def read_event(self, event: Event) -> None:
         match event:
             case {"type": "system", "subtype": "init", "session_id": str(session)}:
-                self.conversation_id = session
+                self.conversation_id, self._key_source = session, event.get("apiKeySource")
             case {"type": "system", "subtype": "api_retry"}:
-                status = event.get("error_status")
-                self.retries(f"API error {status}: {event.get('error')}" if status else "API connection error")
-            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": moment}}:
-                self._reset = f"resets_at: {moment}"
+                self._read_retry(event.get("error_status"), event)
+            case {"type": "rate_limit_event", "rate_limit_info": limit}:
+                self._has_overage |= bool(limit.get("isUsingOverage"))
+                if limit["status"] == "rejected" and not limit.get("isUsingOverage"):
+                    self._reset = f"resets_at: {limit['resetsAt']}"
             case {"type": "assistant", "error": str(code)}:
                 self._error_code = code
             case {"type": "assistant"}:
                 for block in event["message"]["content"]:
-                    if block["type"] == "text":
-                        self.says(block["text"])
-                        self._reply += block["text"]
-                    elif block["type"] == "tool_use":
-                        self.does(block["name"])
-            case {"type": "user", "parent_tool_use_id": None}:
-                # It has the model go on with an answer that was cut off, and then reports only the last part.
-                goes_on = event.get("isSynthetic") and "Output token limit hit" in str(event["message"])
-                self._earlier_parts, self._reply = (self._earlier_parts + self._reply if goes_on else ""), ""
+                    self._read_block(block, is_its_own=event.get("parent_tool_use_id") is None)
+            case {"type": "user"}:
+                self._read_reply_to_the_model(event)
             case {"type": "result"}:
                 self._read_result(event)
 
+    def _read_retry(self, status: int | None, event: Event) -> None:
+        can_refresh = status == HTTPStatus.UNAUTHORIZED and self._key_source != "ANTHROPIC_API_KEY"
+        if not (can_refresh and event.get("attempt", 1) <= _RETRIES_TO_REFRESH):
+            self.retries(f"API error {status}: {event.get('error')}" if status else "API connection error")
+
+    def _read_block(self, block: Event, *, is_its_own: bool) -> None:
+        """It may be a sub-agent's."""
+        if block["type"] == "text":
+            self.says(block["text"])
+            if is_its_own:
+                self._reply += block["text"]
+                self._closing_words = self._earlier_parts + self._reply
+        elif block["type"] == "tool_use":
+            self.does(block["name"])
+            self._calls[block.get("id", "")] = block
+            if is_its_own:
+                self._closing_words = ""
+
+    def _read_reply_to_the_model(self, event: Event) -> None:
+        if event.get("parent_tool_use_id") is None:
+            # It has the model go on with an answer that was cut off, and then reports only the last part.
+            goes_on = event.get("isSynthetic") and "Output token limit hit" in str(event["message"])
+            self._earlier_parts, self._reply = (self._earlier_parts + self._reply if goes_on else ""), ""
+        for block in (block for block in event["message"]["content"] if isinstance(block, dict)):
+            call = self._calls.pop(block.get("tool_use_id", ""), None)
+            # Under `read` the other tools are left out, and so are missing from the result's own list.
+            if call and block.get("is_error") and "is disabled for this session" in str(block["content"]):
+                self._note_denial(call["name"], call["input"])
+
+    def _note_denial(self, tool: str, arguments: Event) -> None:
+        if tool in _EDITING_TOOLS:
+            self.was_denied(tool, arguments, needs="edit")
+            return
+        program = re.match(r"[\w./-]+", str(arguments.get("command", "")))
+        rule = f"{tool}({program[0]}:*)" if program else tool
+        self.was_denied(tool, arguments, or_else=f'give it args: ["--allowedTools={rule}"]')
+
     def _read_result(self, event: Event) -> None:
+        """After a sub-agent in the background there is a second."""
         # A failed run's subtype is "success" too.
         self.ended_well = event["is_error"] is False and event["subtype"] == "success"
         if self.ended_well:
-            self.words = self._earlier_parts + str(event.get("result") or "")
+            # With a Stop hook, some versions leave this field empty.
+            self.words = self._earlier_parts + str(event["result"]) if event.get("result") else self._closing_words
+            self._closing_words, self._reply = self.words, ""
         else:
             status = event.get("api_error_status")
             said = event.get("result") or " ".join(event.get("errors") or [])
             subtype = event["subtype"].removeprefix("success")
             details = ", ".join(filter(None, [status and f"status {status}", self._error_code, subtype, self._reset]))
             self.errors.append(f"{said} ({details})" if details else str(said))
-        usage = event["usage"]
-        tokens_in = sum(usage.get(kind) or 0 for kind in _INPUT_KINDS)
-        # The tokens are this run's, and the cost is the whole conversation's.
-        total = event.get("total_cost_usd")
-        cost = None if total is None else max(0, total - (self.totals.cost_usd or 0))
-        self.spent(Usage(tokens_in, usage["output_tokens"], cost), Usage(cost_usd=total))
+        for denial in event.get("permission_denials") or ():
+            self._note_denial(denial["tool_name"], denial.get("tool_input") or {})
+        self._add_usage(event["usage"], event.get("total_cost_usd"))
+
+    def _add_usage(self, tokens: Event, total: float | None) -> None:
+        """The tokens are those since the last result, and the cost is the whole conversation's."""
+        so_far = self.report.usage
+        read = (so_far.input_tokens or 0) + sum(tokens.get(kind) or 0 for kind in _INPUT_KINDS)
+        usage = replace(so_far, input_tokens=read, output_tokens=(so_far.output_tokens or 0) + tokens["output_tokens"])
+        if total is None:
+            self.spent(usage, self.totals)
+            return
+        cost = max(0, total - self._cost_at_the_start)
+        billed, estimated = (cost, None) if self._is_billed() else (0.0, cost)
+        self.spent(replace(usage, cost_usd=billed, estimated_cost_usd=estimated), Usage(cost_usd=total))
+
+    def _is_billed(self) -> bool:
+        """It reports a price under a subscription too. A token or a cloud also shows as no key."""
+        variables = {name for name, value in self.assignment.env.items() if value} | self._variables_in_settings()
+        return self._key_source != "none" or self._has_overage or not variables.isdisjoint(CLAUDE_BILLED_BY)
 
 
 def _deny_rules(folder: Path) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from junction import files, process
 from junction.agents.launching import launch
-from junction.agents.protocol import AgentError, Assignment, Conversation, Report, Seat, Usage
+from junction.agents.protocol import AgentError, Assignment, Conversation, Denial, Report, Seat, Usage
 from junction.config.json_editing import JsonText
 
 SERVER_NAME = "runhub"
@@ -18,6 +18,7 @@ SERVER_NAME = "runhub"
 TOOL_TIMEOUT_SECONDS = 600
 
 Event = dict[str, Any]
+_SUBJECT_KEYS = ("command", "cmd", "file_path", "filePath", "notebook_path", "path", "url")
 
 
 class Cli(ABC):
@@ -57,6 +58,9 @@ class Cli(ABC):
         """What to send so that the model reads this, and the CLI makes nothing of it."""
         return prompt
 
+    def after_exit(self) -> None:  # noqa: B027 - only some keep to themselves what their events should say
+        """Read what it has written elsewhere. What `surroundings` has set up is still there."""
+
     def answer(self) -> str:
         return self.words
 
@@ -93,6 +97,23 @@ class Cli(ABC):
         self._note_conversation()
         self.report.on_activity(str(activity))
 
+    def was_denied(self, tool: str, arguments: object = None, *, needs: str = "full", or_else: str = "") -> None:
+        """`needs` is the access level that allows it. `or_else` is a narrower way, if the CLI has one."""
+        named = arguments if isinstance(arguments, dict) else {}
+        subject = next(
+            (named[key] for key in _SUBJECT_KEYS if key in named), arguments if isinstance(arguments, str) else ""
+        )
+        own, given = self.assignment.agent, self.assignment.access
+        if given == "full":
+            setting = "change the CLI's own settings"
+        else:
+            needs = "full" if given == needs else needs
+            holder = "the task" if own.may(needs) else "the agent"
+            setting = f"set `access: {needs}` on {holder}"
+        if or_else and given == "edit":
+            setting += f", or {or_else}"
+        self.report.on_denied(Denial(tool, str(subject), setting))
+
     def spent(self, usage: Usage, totals: Usage) -> None:
         self.report.usage, self.totals = usage, totals
         if self.report.conversation:
@@ -119,13 +140,15 @@ class Cli(ABC):
                     assignment, env={**assignment.env, **variables}, prompt=self.verbatim(assignment.prompt)
                 )
                 code = await launch(self.command(), assignment, self.report, stdout, stderr)
+                stdout.flush()
+                stderr.flush()
+                self.after_exit()
         except OSError as error:
             raise process.StartError(f"cannot prepare {assignment.agent.cli}: {error}") from error
-        stdout.flush()
-        stderr.flush()
         if not self.ended_well:
             ending = process.describe_exit(code) if code else "stopped without finishing"
-            raise AgentError(ending, *self.errors[-1:], self._error_output.text, self._stray_output.text)
+            evidence = (*self.errors[-1:], self._error_output.text, self._stray_output.text)
+            raise AgentError(ending, *evidence, is_a_cli=True)
         if not self.words.strip():
             raise AgentError("gave an empty answer")
         return self.answer()

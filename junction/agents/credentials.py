@@ -4,12 +4,16 @@ import asyncio
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from junction.config.settings import Agent, Secret
 from junction.errors import JunctionError
 from junction.hub.token import HUB_TOKEN_VARIABLE
-from junction.redaction import Redactor
+from junction.redaction import MASK, Redactor
 from junction.text import ending, one_line
+
+if TYPE_CHECKING:
+    from junction.agents.sign_in import SignIn
 
 _COMMAND_TIMEOUT_SECONDS = 30
 
@@ -42,12 +46,23 @@ class Credentials:
         return self._routed - {str(secret.reference) for secret in secrets if secret.source == "from_env"}
 
     async def environment(self, agent: Agent) -> dict[str, str]:
+        secrets = {name: value for name, value in agent.env.items() if isinstance(value, Secret)}
+        return self._without_secrets(agent) | {name: await self.fetch(name, value) for name, value in secrets.items()}
+
+    def sign_in(self, agent: Agent) -> "SignIn":
+        """Of a `cli` agent."""
+        from junction.agents import sign_in
+
+        return sign_in.find(agent.cli or "", self._without_secrets(agent))
+
+    def _without_secrets(self, agent: Agent) -> dict[str, str]:
+        """Its environment, with a mask in the place of each secret that is still to be fetched."""
         env = {name: value for name, value in os.environ.items() if name not in self._routed}
         for name, value in agent.env.items():
             if value is None:
                 env.pop(name, None)
             else:
-                env[name] = value if isinstance(value, str) else await self.fetch(name, value)
+                env[name] = value if isinstance(value, str) else MASK
         return env
 
     async def fetch(self, name: str, secret: Secret) -> str:

@@ -6,8 +6,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from junction.agents.cli import SERVER_NAME, TOOL_TIMEOUT_SECONDS, Cli, Event
-from junction.agents.gemini_home import EXTENSION, FLUSH_SCRIPT, TASK_COMMAND, recorded_answer, temporary_home
-from junction.agents.protocol import Usage
+from junction.agents.gemini_home import (
+    EXTENSION,
+    FLUSH_SCRIPT,
+    TASK_COMMAND,
+    finish_reason,
+    recorded_answer,
+    temporary_home,
+)
+from junction.agents.protocol import Assignment, Report, Usage
 
 _MODES = {"read": "default", "edit": "auto_edit", "full": "yolo"}
 # Leaving a tool out holds even against the user's own policies. Plan mode could lead to another approval mode.
@@ -16,6 +23,8 @@ _WITHHELD = {
     "edit": ["enter_plan_mode"],
     "full": [],
 }
+_ACCESS_NEEDED = {"write_file": "edit", "replace": "edit", "web_fetch": "edit", "run_shell_command": "full"}
+_CUT_OFF = "the answer exceeded the output token maximum"
 _SIGN_IN = {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"}
 
 
@@ -23,6 +32,11 @@ class Gemini(Cli):
     BYPASS_FLAGS = ("-y", "--yolo")
     _message = ""
     _retry = ""
+    _home = Path()
+
+    def __init__(self, assignment: Assignment, report: Report) -> None:
+        super().__init__(assignment, report)
+        self._calls: dict[str, Event] = {}
 
     def command(self) -> list[str]:
         agent, conversation = self.assignment.agent, self.assignment.conversation
@@ -37,12 +51,22 @@ class Gemini(Cli):
 
     @contextmanager
     def surroundings(self) -> Iterator[dict[str, str]]:
-        with temporary_home(self._own_home, self._extension()) as home:
+        with temporary_home(self._own_home, self._extension(), keeps=not self.assignment.is_probe) as home:
+            self._home = home
             options = f'{self.assignment.env.get("NODE_OPTIONS", "")} --require "{(home / FLUSH_SCRIPT).as_posix()}"'
-            yield self._blanks() | {"GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": options.strip()}
+            # With a lapsed sign-in it would offer to open a browser, and take the prompt for the answer.
+            yield self._blanks() | {"GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": options.strip(), "NO_BROWSER": "true"}
 
     def verbatim(self, prompt: str) -> str:
         return f"{TASK_COMMAND} {prompt}"
+
+    def after_exit(self) -> None:
+        reason = finish_reason(self._home)
+        if self.ended_well and reason not in (None, "STOP"):
+            self.ended_well = False
+            self.errors.append(
+                _CUT_OFF if reason == "MAX_TOKENS" else f"the answer was cut off, finish reason: {reason}"
+            )
 
     def answer(self) -> str:
         # When a stream breaks it asks again without a word, and prints the new answer after the broken one.
@@ -89,6 +113,9 @@ class Gemini(Cli):
                 self.says(self._message)
                 self._message = ""
                 self.does(event["tool_name"])
+                self._calls[event["tool_id"]] = event
+            case {"type": "tool_result"}:
+                self._read_outcome(self._calls.pop(event["tool_id"]), event.get("error") or {})
             case {"type": "error", "severity": "error", "message": str(message)}:
                 self.errors.append(message)
             case {"type": "result"}:
@@ -98,6 +125,13 @@ class Gemini(Cli):
                 elif "error" in event:
                     self.errors.append(f"{event['error'].get('type')}: {event['error']['message']}")
                 self.spent(Usage(event["stats"]["input_tokens"], event["stats"]["output_tokens"]), Usage())
+
+    def _read_outcome(self, call: Event, error: Event) -> None:
+        tool, kind = call["tool_name"], error.get("type")
+        # A tool that is withheld does not exist for the model, as one that it has made up does not.
+        is_withheld = kind == "tool_not_registered" and tool in _ACCESS_NEEDED
+        if is_withheld or kind == "policy_violation" or "Path not in workspace" in error.get("message", ""):
+            self.was_denied(tool, call["parameters"], needs=_ACCESS_NEEDED.get(tool, "full"))
 
     def read_error_line(self, line: str) -> None:
         # Only the whole notice, up to "Retrying", tells a minute's limit from a day's.

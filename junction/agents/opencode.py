@@ -17,6 +17,10 @@ from junction.config.json_editing import JsonText
 _PROFILE = f"junction-{os.urandom(4).hex()}"
 """A project that knew the name could add to the profile."""
 _READING = ("read", "glob", "grep", "list", "todowrite", "skill", f"{SERVER_NAME}_*")
+_EDITING = ("edit", "write", "apply_patch", "patch")
+_REFUSAL = re.compile(
+    r"Model tried to call unavailable tool|The user has specified a rule|The user rejected permission"
+)
 _TOOLS = {"read": _READING, "edit": (*_READING, "edit")}
 _OFF_LIMITS = {
     "read": {"*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
@@ -126,7 +130,10 @@ class OpenCode(Cli):
                 self._step_words += event["part"]["text"]
                 self.says(self._step_words)
             case {"type": "tool_use"}:
-                self.does(event["part"]["tool"])
+                tool, state = event["part"]["tool"], event["part"]["state"]
+                self.does(tool)
+                if _REFUSAL.match(state.get("error", "")):
+                    self.was_denied(tool, state["input"], needs="edit" if tool in _EDITING else "full")
             case {"type": "step_finish", "part": part}:
                 self.ended_well = part["reason"] == "stop"
                 self.words = self._step_words if self.ended_well else self.words

@@ -1,7 +1,6 @@
 """A `peer` agent: whoever is on the lasting hub in a role. The runner holds the seat for it."""
 
 import asyncio
-import time
 from contextlib import suppress
 
 from junction import durations, process
@@ -11,6 +10,7 @@ from junction.agents.worker_errand import IDLE, RESTING, WorkerBusy, WorkerErran
 from junction.config.settings import Agent
 from junction.errors import JunctionError
 from junction.hub.post import WAIT_SECONDS, Post
+from junction.process import clock
 
 _NEWCOMER_SECONDS = 1.0
 """While every peer is busy with another task, how often to look for a new one."""
@@ -40,19 +40,19 @@ async def _ask_a_peer(assignment: Assignment, seat: Seat, report: Report) -> str
 
 
 async def _free_peer(agent: Agent, post: Post) -> tuple[str, bool]:
-    role, deadline = agent.peer_role or "", time.monotonic() + agent.peer_wait
+    role, deadline = agent.peer_role or "", clock.now() + agent.peer_wait
     while True:
         post.listener_left.clear()
-        peers = await post.seats.find_peers(role=role, seconds=min(deadline - time.monotonic(), WAIT_SECONDS))
+        peers = await post.seats.find_peers(role=role, seconds=min(deadline - clock.now(), WAIT_SECONDS))
         alive = peers.keys() - post.lost
         busy = await _busy_workers(post, role) if any(peers.values()) else set()
         if free := [alias for alias in peers if alias in alive and alias not in busy and not post.listens_to(alias)]:
             return free[0], peers[free[0]]
-        if alive or (peers and time.monotonic() < deadline):
+        if alive or (peers and clock.now() < deadline):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_NEWCOMER_SECONDS):
                     await post.listener_left.wait()
-        elif time.monotonic() >= deadline:
+        elif clock.now() >= deadline:
             resting = await post.call("list_peers", role=RESTING + role)
             raise AgentError(
                 f"no peer with the role {role} joined within {durations.spell(agent.peer_wait)}; "

@@ -12,9 +12,10 @@ async def work(assignment: Assignment, report: Report) -> str:
     assert assignment.agent.run is not None
     stdout, stderr = process.Capture(), process.Tail()
     report.last_words = lambda: stdout.text.strip() or stderr.text
+    report.output = lambda: stdout.text
     code = await launch(assignment.agent.run, assignment, report, stdout, stderr)
     if code in _SHELL_COULD_NOT_START:
         raise process.StartError(stderr.text.strip() or process.describe_exit(code))
     if code != 0:
-        raise AgentError(process.describe_exit(code), stderr.text, stdout.text)
+        raise AgentError(process.describe_exit(code), stderr.text, output=stdout.text)
     return stdout.text

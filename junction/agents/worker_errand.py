@@ -1,7 +1,6 @@
 """A `junction worker` as a peer: it sends heartbeats, and for a worktree it gets files and returns changes."""
 
 import asyncio
-import time
 from typing import Any
 
 from junction import process
@@ -12,10 +11,12 @@ from junction.files import repository_root
 from junction.git import parcels
 from junction.hub import parcel
 from junction.hub.post import typed
+from junction.process import clock
 
 HEARTBEAT_SECONDS = 2.0
 PATIENCE_SECONDS = 10.0
 """A worker that is silent this long is dead or cut off."""
+_LAST_CHANCE_SECONDS = 1.5 * HEARTBEAT_SECONDS
 IDLE = "junction worker"
 """The `task` in the context of a worker that could take one."""
 RESTING = "resting "
@@ -40,19 +41,23 @@ class WorkerErrand(Errand):
                 await process.uninterrupted(parcels.unpack(root, *self._checkpoint))
 
     def hear(self, text: str) -> None:
-        self._heard_at, message = time.monotonic(), typed(text)
+        self._heard_at, message = clock.now(), typed(text)
         if message.get("type") == "files":
             self._pieces += (message,)
         elif message.get("type") == "heartbeat":
             self.report.heard()
-        elif message.get("type") == "checkpoint" and message.get("task_id") == self.id:
+        elif message.get("type") == "checkpoint" and message.get("task_id") == self.id and self._pieces:
             self._checkpoint, self._pieces = (message["tree"], parcel.joined(list(self._pieces), self.id)), ()
             self.report.on_activity(f"{self.peer} has saved its changes")
         elif message.get("task_id") == self.id:
             super().hear(text)
 
     async def details(self) -> dict[str, Any]:
-        details = {"instructions": self.assignment.prompt, "access": self.assignment.access}
+        details: dict[str, Any] = {
+            "instructions": self.assignment.prompt,
+            "access": self.assignment.access,
+            "is_access_required": self.assignment.is_access_required,
+        }
         if self.assignment.in_worktree and (root := repository_root(self.assignment.cwd)):
             tree, objects = await parcels.pack(root, root / ".git")
             try:
@@ -65,11 +70,24 @@ class WorkerErrand(Errand):
         return details
 
     async def watch(self) -> None:
-        self._heard_at = time.monotonic()
-        while (left := self._heard_at + PATIENCE_SECONDS - time.monotonic()) > 0:
-            await asyncio.sleep(left)
+        self._heard_at = clock.now()
+        while True:
+            left = self._heard_at + PATIENCE_SECONDS - _LAST_CHANCE_SECONDS - clock.now()
+            if left > 0:
+                await asyncio.sleep(left)
+            elif not await self._speaks():
+                break
         self.post.lost.add(self.peer)
         raise AgentError(f"the worker {self.peer} has stopped sending heartbeats")
+
+    async def _speaks(self) -> bool:
+        """Its silence counts only once the hub has shown that it passes mail on, for it may have stalled."""
+        heard_at = self._heard_at
+        await self.post.catch_up()
+        await asyncio.sleep(_LAST_CHANCE_SECONDS)
+        asked_at = clock.now()
+        await self.post.catch_up()
+        return self._heard_at != heard_at or clock.now() - asked_at > HEARTBEAT_SECONDS
 
     async def conclude(self, response: dict[str, Any]) -> str:
         if response.get("busy"):

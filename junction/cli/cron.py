@@ -1,30 +1,22 @@
 """`cron`."""
 
-import getpass
-import os
 import shlex
 import sys
-from contextlib import suppress
-from pathlib import Path
 from subprocess import list2cmdline
 
 import click
 
 from junction.cli.common import config_option, say
 from junction.cli.passes import current_settings
+from junction.config.settings import Settings
 from junction.errors import UsageError
+from junction.failover import schedule
+from junction.text import one_line
 
 MINUTES = 5
 _PASSES = ("tick", "failback")
-
-
-def cron_environment() -> dict[str, str]:
-    """What the printed schedules set. The agent CLIs need all three to be found and to find their sign-in."""
-    folders = (folder for folder in os.get_exec_path() if Path(folder).is_absolute())
-    environment = {"PATH": os.pathsep.join(dict.fromkeys(folders)), "HOME": str(Path.home())}
-    with suppress(KeyError, OSError):
-        environment["USER"] = getpass.getuser()
-    return environment
+_LONGEST_LINE = 990
+"""The common cron programs cut a command at about 1,000 characters."""
 
 
 @click.command("cron")
@@ -45,24 +37,34 @@ def cron_command(systemd: bool, windows: bool) -> None:
     commands = [
         [sys.executable, "-P", "-m", "junction", "--config", str(settings.config_path), name] for name in _PASSES
     ]
-    if any("\n" in word for word in (*commands[0], *cron_environment().values())):
+    if any("\n" in word for word in (*commands[0], *schedule.environment().values())):
         raise UsageError("a schedule cannot hold a path with a line break in it")
     if windows:
         for command in commands:
             task = ["schtasks", "/Create", "/F", "/TN", f"junction {command[-1]}", "/SC", "MINUTE", "/MO", str(MINUTES)]
             say(list2cmdline([*task, "/TR", list2cmdline(command)]))
         return
-    for name in sorted({str(secret.reference) for secret in settings.secrets() if secret.source == "from_env"}):
-        say(f"# {name} is not set here. Set it, or route that secret with from_file or from_command.")
-    say(_systemd(commands) if systemd else _crontab(commands))
+    text = _systemd(commands) if systemd else _short_crontab(commands, settings)
+    for lack in schedule.lacks(settings):
+        say(f"# {one_line(lack, 500)}")
+    say(text)
 
 
-def _crontab(commands: list[list[str]]) -> str:
+def _short_crontab(commands: list[list[str]], settings: Settings) -> str:
+    whole = schedule.environment()
+    for variables in (whole, whole | {"PATH": schedule.shortest_path(settings)}):
+        text = _crontab(commands, variables)
+        if all(len(line.encode()) <= _LONGEST_LINE for line in text.split("\n")):
+            return text
+    raise UsageError(f"its lines would be over cron's limit of {_LONGEST_LINE} characters; use --systemd")
+
+
+def _crontab(commands: list[list[str]], environment: dict[str, str]) -> str:
     def quoted(word: str) -> str:
         # Cron reads % as a line break. Outside the quotes, \% is a plain % to cron and to the shell alike.
         return r"\%".join(map(shlex.quote, word.split("%")))
 
-    variables = " ".join(f"{name}={quoted(value)}" for name, value in cron_environment().items())
+    variables = " ".join(f"{name}={quoted(value)}" for name, value in environment.items())
     return "\n".join(f"*/{MINUTES} * * * * {variables} {' '.join(map(quoted, line))} >/dev/null" for line in commands)
 
 
@@ -70,7 +72,7 @@ def _systemd(commands: list[list[str]]) -> str:
     def quoted(word: str) -> str:
         return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
-    variables = " ".join(quoted(f"{name}={value}") for name, value in cron_environment().items())
+    variables = " ".join(quoted(f"{name}={value}") for name, value in schedule.environment().items())
     starts = "\n".join("ExecStart=-" + " ".join(map(quoted, command)).replace("$", "$$") for command in commands)
     return f"""\
 # ~/.config/systemd/user/junction.service

@@ -8,10 +8,10 @@ from typing import BinaryIO
 import click
 
 from junction.cli.common import config_option, say, say_json, warn
-from junction.cli.cron import cron_environment
 from junction.cli.passes import complete, current_settings
 from junction.config.settings import Settings
 from junction.errors import EXIT_FAILED
+from junction.failover import schedule
 from junction.failover.roster import Roster
 
 
@@ -37,6 +37,12 @@ def doctor_command(explain: BinaryIO | None) -> int:
     settings = current_settings()
     say(f"ok: config: {settings.config_path or 'none, so the agents are the CLIs on PATH'}")
     roster = Roster(settings, warn)
+    for agent in settings.agents:
+        if agent.cli:
+            used = roster.credentials.sign_in(agent)
+            say(f"{'note' if used.overrides else 'ok'}: agent {agent.name}: in this shell it uses {used.describe()}")
+    for lack in schedule.lacks(settings) if sys.platform != "win32" else ():
+        say(f"note: {lack}")
     _become_like_cron(settings)
     return complete(_report(roster))
 
@@ -45,7 +51,7 @@ def _become_like_cron(settings: Settings) -> None:
     if sys.platform == "win32":
         return  # A scheduled task has the user's environment.
     named = {secret.reference for secret in settings.secrets()} | {"LAYA_API_KEY"}
-    kept = cron_environment() | {name: value for name, value in os.environ.items() if name in named}
+    kept = schedule.environment() | {name: value for name, value in os.environ.items() if name in named}
     os.environ.clear()
     os.environ.update(kept)
 

@@ -76,6 +76,7 @@ def worker_command(address: str | None, role: str, parallel: int, port: int | No
       JUNCTION_URL="$INVITE" junction worker --role worker --parallel 2
     """
     from junction import agents, process
+    from junction.process import clock
     from junction.runner.commission import clear_leftovers
     from junction.runner.worker import Worker
 
@@ -86,4 +87,4 @@ def worker_command(address: str | None, role: str, parallel: int, port: int | No
     clear_leftovers(workspace)
     process.adopt_orphans()
     os.environ.pop("JUNCTION_URL", None)  # It may be an invite, which no probe, gate or hook should inherit.
-    asyncio.run(Worker(hub_url(address, port), role, settings, workspace, warn).serve(parallel))
+    clock.run(Worker(hub_url(address, port), role, settings, workspace, warn).serve(parallel))

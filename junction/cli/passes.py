@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from junction.cli.common import config_path
 from junction.config import loading
 from junction.config.settings import Settings
+from junction.process import clock
 from junction.process.signals import on_stop
 
 T = TypeVar("T")
@@ -26,6 +27,6 @@ def complete(work: Coroutine[Any, Any, T]) -> T:
         return await working
 
     try:
-        return asyncio.run(stoppable())
+        return clock.run(stoppable())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None

@@ -64,8 +64,9 @@ def report(history: History, as_json: bool) -> int:
         say_json(history.summary())
     elif text := as_text(history.end["output"]):
         say(text.removesuffix("\n"))
-    is_rejected = status == "failed" and not all(verdict["approved"] for verdict in history.approvals.values())
-    if (status in ("failed", "interrupted") and not is_rejected) or (status == "parked" and history.agents_awaited):
+    if (status in ("failed", "interrupted") and not history.end.get("is_final")) or (
+        status == "parked" and history.agents_awaited
+    ):
         by_itself = ". With `resume_parked`, `junction tick` does that for you" * (status == "parked")
         warn(f"To go on: junction resume {history.start['run']}{by_itself}")
     return _EXIT_CODES.get(status, EXIT_INTERRUPTED)

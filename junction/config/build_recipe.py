@@ -19,7 +19,7 @@ from junction.text import suggestion
 
 MAX_USES_DEPTH = 16
 
-_EVERYWHERE = frozenset({"inputs", "steps", "run", "workspace", "git", "here", "python"})
+_EVERYWHERE = frozenset({"inputs", "steps", "run", "workspace", "git", "here", "python", "shell"})
 _TAKEOVER_NAMES = ("agent", "kind", "reason", "notes", "output", "changes", "messages", "parked")
 
 
@@ -58,6 +58,7 @@ class _Builder:
             inputs=declared,
             steps=steps,
             output=read.template(root["output"], end),
+            error=read.template(root["error"], end),
             limits=(_limits(root["limits"], end),),
             needs_agents=builder.has_tasks,
             agents_named=tuple(dict.fromkeys(builder.agents_named)),

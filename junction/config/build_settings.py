@@ -1,7 +1,9 @@
 """From the fields of a config to `Settings`, with the checks that the schema cannot make."""
 
+import hashlib
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from junction import files
@@ -32,6 +34,7 @@ def build_settings(top: Callable[[str], Field], config_path: Path | None, worksp
     """`top` gives a top-level key, from whichever file has the say over it."""
     declared = _agents(top("agents"))
     agents = declared or [Agent(cli, rank, cli=cli) for rank, cli in enumerate(installed_clis())]
+    agents = [replace(agent, identity=_identity(agent)) for agent in agents]
     return Settings(
         agents=tuple(sorted(agents, key=lambda agent: agent.priority)),
         declares_agents=bool(declared),
@@ -44,6 +47,14 @@ def build_settings(top: Callable[[str], Field], config_path: Path | None, worksp
         config_path=config_path,
         hub=_hub(top("hub")),
     )
+
+
+def _identity(agent: Agent) -> str:
+    """Of what it runs, and with which model and key. An agent that is only watched is its probes."""
+    # PATH may take in the caller's own, which differs under cron.
+    variables = sorted((name, value) for name, value in agent.env.items() if name != "PATH")
+    what = (agent.cli, agent.run, agent.peer_role, agent.model, agent.args, variables)
+    return hashlib.sha256(ascii(what if agent.kind else agent.probes).encode()).hexdigest()[:16]
 
 
 def _hub(field: Field) -> HubSettings:
@@ -128,16 +139,15 @@ def _agent(field: Field, position: int) -> Agent:
         args=field["args"].texts(),
         access=field.get("access", "edit"),
         roles=field["roles"].texts() if field["roles"] else None,
-        env={name: _secret(value) for name, value in field["env"].entries()},
+        env={name: _secret(name, value) for name, value in field["env"].entries()},
         probes=build_probes(field),
         max_parallel=field.get("max_parallel"),
     )
 
 
-def _secret(field: Field) -> str | Secret | None:
+def _secret(name: str, field: Field) -> str | Secret | None:
     if not isinstance(field.value, dict):
-        text: str | None = field.value
-        return text
+        return values.variable(name, field.value)
     if field["from_command"]:
         return Secret("from_command", values.own_command(field["from_command"]), field.folder)
     if field["from_file"]:

@@ -177,6 +177,7 @@ class StepBuilder:
                 else "tasks; give one of them `cli`, `run` or `peer`"
             )
             place.complain(f"no agent takes {wanted}")
+        self._check_access(field, role)
         prompt = read.template(field["prompt"], visible) or read.template_file(field["prompt_file"], visible)
         return Task(
             prompt=prompt or default_prompt,
@@ -190,8 +191,17 @@ class StepBuilder:
             retries=read.number(field["retries"], visible, retries),
             timeout=read.duration(field["timeout"], visible),
             idle_timeout=read.duration(field["idle_timeout"], visible),
-            access=field.get("access", "full"),
+            access=field.get("access"),
         )
+
+    def _check_access(self, task: Field, role: str | None) -> None:
+        access, named = task.get("access"), task["agent"].texts()
+        able = [agent for name, agent in self._agents.items() if name in named or (not named and agent.takes(role))]
+        if able and task.minds_slips and not any(agent.may(access) for agent in able):
+            levels = ", ".join(f"{agent.name} has `{agent.access}`" for agent in able)
+            task["access"].complain(
+                f"a task cannot raise its agent's access ({levels}); set `access: {access}` on an agent"
+            )
 
     def _check_agents(self, field: Field) -> None:
         self.agents_named += field.texts()
@@ -205,7 +215,7 @@ class StepBuilder:
 def _run(step: Field, visible: Visible) -> Run:
     return Run(
         command=_command(step["run"], visible),
-        env={name: read.template(value, visible) for name, value in step["env"].entries()},
+        env={name: values.variable(name, read.template(value, visible)) for name, value in step["env"].entries()},
         stdin=read.template(step["stdin"], visible) or "",
         returns=_returns(step["returns"]),
         timeout=read.duration(step["timeout"], visible),

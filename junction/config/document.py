@@ -21,8 +21,10 @@ MAX_FILE_BYTES = 8 * 2**20
 class Sources:
     """The files that went into one recipe, and everything that is wrong with them."""
 
-    def __init__(self, *, may_fetch: bool = False) -> None:
+    def __init__(self, *, may_fetch: bool = False, is_saved: bool = False) -> None:
         self.may_fetch = may_fetch
+        self.is_saved = is_saved
+        """The recipe is a stored run's, and cannot be mended. So what is only a likely slip must not stop it."""
         self.texts: dict[Path, str] = {}
         self.found: dict[str, Path] = {}
         """Where each used recipe was found. With `texts`, it lets a resume load the very same recipe."""
@@ -118,6 +120,10 @@ class Field:
             line = min(line + lines_in, len(self.document.lines) - 1)
             column = len(self.document.lines[line]) - len(self.document.lines[line].lstrip())
         self.document.complain(line, column, message)
+
+    @property
+    def minds_slips(self) -> bool:
+        return not self.document.sources.is_saved
 
     def refuse_keys(self, keys: set[str] | frozenset[str], reason: str) -> None:
         """Report keys that the schema knows, but that would have no effect here."""

@@ -31,7 +31,9 @@ def load(
     sources = sources or Sources()
     root = Document(path, sources).root
     if "steps" not in root:
-        root.refuse_keys({"inputs", "output", "drills"}, "has an effect only in a recipe, and this file has no `steps`")
+        root.refuse_keys(
+            {"inputs", "output", "error", "drills"}, "has an effect only in a recipe, and this file has no `steps`"
+        )
         config_path = path
     config = Document(config_path, sources).root if config_path and config_path != path else None
 

@@ -36,7 +36,8 @@ class Task:
     retries: Number = 2
     timeout: Number | None = None
     idle_timeout: Number | None = None
-    access: str = "full"
+    access: str | None = None
+    """None is whatever its agent has."""
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,8 @@ class Recipe:
     inputs: Mapping[str, Input]
     steps: tuple[Step, ...]
     output: str | None
+    error: str | None = None
+    """If this renders to any text, the recipe has failed with that, after its output."""
     limits: tuple[Mapping[str, Number], ...] = ()
     """One set from each file that has some. The strictest of each kind holds."""
     handover_template: str | None = None

@@ -8,9 +8,10 @@ import jinja2
 from jinja2 import nodes
 
 from junction import templates
+from junction.config.slips import slips_in
 from junction.text import suggestion
 
-STEP_FIELDS = ("output", "status", "agent", "exit_code", "error", "results")
+STEP_FIELDS = ("output", "status", "agent", "exit_code", "error", "results", "changes")
 _FIXED_KEYS = {"run": ("id",), "git": ("repo", "branch")}
 _MAPPING_METHODS = ("get", "items", "keys", "values")
 _JINJA_OWN_NAMES = templates.BUILT_IN_NAMES | {"loop", "self", "caller", "varargs", "kwargs"}
@@ -41,9 +42,9 @@ class Visible:
     def with_names(self, *names: str) -> "Visible":
         return replace(self, names=self.names.union(names))
 
-    def check(self, source: str, complain: Complain) -> bool:
+    def check(self, source: str, complain: Complain, *, slips: bool = True) -> bool:
         """Report each fault of a template, and say whether it had none."""
-        faults = list(self._faults(source)) if templates.has_markup(source) else []
+        faults = list(self._faults(source, slips)) if templates.has_markup(source) else []
         for line, message in faults:
             complain(message, lines_in=line)
         return not faults
@@ -55,7 +56,7 @@ class Visible:
             return f"step `{step_id}` has not run by then; move it earlier, or name it in `needs`"
         return None
 
-    def _faults(self, source: str) -> Iterator[tuple[int, str]]:
+    def _faults(self, source: str, with_slips: bool) -> Iterator[tuple[int, str]]:
         try:
             found = templates.parse(source)
         except jinja2.TemplateSyntaxError as error:
@@ -67,6 +68,8 @@ class Visible:
         except RecursionError:
             yield 1, "the template is nested too deeply"
             return
+        if with_slips:
+            yield from slips_in(source, found)
         local = {n.name for n in found if isinstance(n, nodes.Macro) or (isinstance(n, nodes.Name) and n.ctx != "load")}
         known = self.names | local | _JINJA_OWN_NAMES
         for node in found:

@@ -1,6 +1,7 @@
 """The JSON Schema, and its verdicts in words that name the key and the fix."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, reduce
@@ -22,6 +23,18 @@ _TYPE_WORDS = {
     "array": "a list",
     "object": "a mapping",
     "null": "null",
+}
+_NAMES_IN_OTHER_RUNNERS = {
+    "needs": "dependson depends dependencies deps after runafter requires waitfor",
+    "if": "when condition onlyif",
+    "for_each": "loop withitems items each for matrix strategy",
+    "run": "cmd cmds command commands script shell bash exec",
+    "cwd": "workingdirectory workingdir workdir dir chdir",
+    "env": "environment variables",
+    "continue_on_error": "ignoreerror ignoreerrors allowfailure",
+    "timeout": "timeoutminutes",
+    "steps": "jobs tasks stages",
+    "id": "name",
 }
 
 
@@ -98,7 +111,7 @@ def _explain(error: jsonschema_rs.ValidationError, path: KeyPath, value: Any, sc
     match error.kind.name:
         case "additionalProperties":
             for key in details["unexpected"]:
-                message = f"unknown key `{key}`{suggestion(key, schema['properties'])}"
+                message = f"unknown key `{key}`{_key_suggestion(key, schema)}"
                 yield Violation((*path, key), message, about_key=True)
         case "oneOf" if isinstance(value, dict):
             keys = [option["required"][0] for option in schema.get("then", schema)["oneOf"]]
@@ -144,10 +157,18 @@ def _explain(error: jsonschema_rs.ValidationError, path: KeyPath, value: Any, sc
             yield Violation(path, f"{subject}: {error.message}")
 
 
+def _key_suggestion(typed: str, schema: Schema) -> str:
+    plain = re.sub(r"[-_]", "", str(typed)).lower()
+    for key, others in _NAMES_IN_OTHER_RUNNERS.items():
+        if key in schema["properties"] and plain in others.split():
+            return f"; did you mean `{key}`?"
+    return suggestion(typed, schema["properties"])
+
+
 def _has_misspelt(value: dict[str, Any], keys: list[str], schema: Schema) -> bool:
     """Whether the missing key is one that is already reported as misspelt."""
     unknown = (key for key in value if key not in schema["properties"])
-    return any(f"did you mean `{key}`" in suggestion(typed, schema["properties"]) for typed in unknown for key in keys)
+    return any(f"did you mean `{key}`" in _key_suggestion(typed, schema) for typed in unknown for key in keys)
 
 
 def _subject(path: KeyPath) -> str:

@@ -50,6 +50,8 @@ class Agent:
     env: Mapping[str, str | Secret | None] = field(default_factory=dict)
     probes: tuple[Probe, ...] = ()
     max_parallel: int | None = None
+    identity: str = ""
+    """A digest of what it is. Two recipes may give one name to different agents."""
 
     @property
     def kind(self) -> str | None:
@@ -58,6 +60,10 @@ class Agent:
 
     def takes(self, role: str | None) -> bool:
         return self.kind is not None and (role is None or self.roles is None or role in self.roles)
+
+    def may(self, access: str | None) -> bool:
+        """Whether it can do a task that asks for this access. Only a CLI is held to one."""
+        return self.cli is None or access is None or ACCESS_LEVELS.index(access) <= ACCESS_LEVELS.index(self.access)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ def template(field: Field, visible: Visible) -> str | None:
     if not field:
         return None
     text: str = field.value
-    visible.check(text, field.complain)
+    visible.check(text, field.complain, slips=field.minds_slips)
     return text
 
 
@@ -33,7 +33,7 @@ def template_file(field: Field, visible: Visible) -> str | None:
     def complain(message: str, *, lines_in: int = 0) -> None:
         sources.problems.append(Problem.at(path, text.split("\n"), lines_in - 1, 0, message))
 
-    visible.check(text, complain)
+    visible.check(text, complain, slips=field.minds_slips)
     return text
 
 
@@ -41,10 +41,12 @@ def expression(field: Field, visible: Visible) -> str | None:
     if not field:
         return None
     source = templates.sole_expression(str(field.value)) or str(field.value)
-    if source.lstrip().startswith("{{") or ("{{" in source and "'" not in source and '"' not in source):
+    if source.lstrip().startswith("${{"):
+        field.complain(f"`${{{{ }}}}` is not junction's syntax; write `{field.path[-1]}` without the `$`")
+    elif source.lstrip().startswith("{{") or ("{{" in source and "'" not in source and '"' not in source):
         field.complain(f"`{field.path[-1]}` is one expression: put {{{{ }}}} around all of it, or leave them out")
     else:
-        visible.check(f"{{{{ {source} }}}}", field.complain)
+        visible.check(f"{{{{ {source} }}}}", field.complain, slips=field.minds_slips)
     return source
 
 
@@ -69,7 +71,7 @@ def number(field: Field, visible: Visible, default: Number) -> Number:
         # Where text is allowed, 0.50 was kept as it was written.
         if re.fullmatch(r"[0-9]+\.[0-9]+", field.value):
             return float(field.value)
-        if not templates.sole_expression(field.value):
+        if not templates.sole_expression(field.value.removeprefix("$")):
             field.complain(f"`{field.path[-1]}` must be a number, or one {{{{ }}}} that gives one")
         template(field, visible)
     return field.value if field else default

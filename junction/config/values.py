@@ -1,5 +1,6 @@
 """Checks on the kinds of value that both configs and recipes hold: commands and durations."""
 
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -20,6 +21,16 @@ def duration(field: Field) -> float | None:
     except ValueError as error:
         field.complain(str(error))
         return None
+
+
+def variable(name: str, value: str | None) -> str | None:
+    """With what a shell would put there for `~`, `$HOME`, and the variable's own name, as in `PATH: ~/bin:$PATH`."""
+    if value is None or ("~" not in value and "$" not in value):
+        return value
+    known = {name: os.environ.get(name, ""), "HOME": os.path.expanduser("~")}  # noqa: PTH111 - this one never raises
+    names = "|".join(map(re.escape, known))
+    pattern = rf"(?:^|(?<=:))~(?=[/:]|$)|\$({names})\b|\$\{{({names})\}}"
+    return re.sub(pattern, lambda found: known[found[1] or found[2] or "HOME"], value)
 
 
 def command(field: Field, argument: Callable[[Field], str]) -> Command:

@@ -2,16 +2,17 @@
 
 import os
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 
 from junction.agents.credentials import SecretError
-from junction.config.settings import Agent, Command, Probe, Secret
+from junction.config.settings import Agent, Secret
 from junction.errors import JunctionError
 from junction.failover import gates
 from junction.failover.policy import Failure
 from junction.failover.probes.launch import missing_program
 from junction.failover.roster import Roster
+from junction.failover.schedule import commands_of
 from junction.hub.client import Client
 
 _HUB_SECONDS = 3
@@ -39,8 +40,6 @@ async def findings(roster: Roster) -> AsyncIterator[Finding]:
         yield Finding("problem", f"gate {settings.gate.type}: {trouble}. Until it is mended, every failure switches")
     else:
         yield Finding("ok", f"gate {settings.gate.type}: it answers")
-    if settings.gate.url and "LAYA_API_KEY" in os.environ:
-        yield Finding("note", "cron does not set LAYA_API_KEY; set it there")
     if settings.state_file is None:
         yield Finding("problem", "state_file is null, so no switch is remembered; remove that key")
     if settings.on_switch and (missing := missing_program(settings.on_switch.command, os.environ)):
@@ -61,19 +60,11 @@ async def _agent(agent: Agent, roster: Roster) -> AsyncIterator[Finding]:
             try:
                 await roster.credentials.fetch(name, secret)
             except SecretError as error:
-                yield Finding("problem", f"{error}; it must work with no terminal, and only HOME, USER and PATH set")
-            else:
-                if secret.source == "from_env":
-                    yield Finding("note", f"cron does not set {secret.reference}; set it there, or use from_file")
+                yield Finding("problem", f"{error}; it must work with no terminal, and only what `junction cron` sets")
     path = agent.env.get("PATH")
-    for command in [(agent.cli,) if agent.cli else agent.run or "", *_commands(agent.probes)]:
+    for command in [(agent.cli,) if agent.cli else agent.run or "", *commands_of(agent.probes)]:
         if missing := missing_program(command, {"PATH": path} if isinstance(path, str) else os.environ):
             yield Finding("problem", _not_found(missing))
-
-
-def _commands(probes: Iterable[Probe]) -> Iterator[Command]:
-    for probe in probes:
-        yield from [probe.command] if probe.command else _commands(probe.parts)
 
 
 def _not_found(program: str) -> str:

@@ -29,7 +29,7 @@ class Rest:
     kind: str
     reason: str
     source: str
-    """`task` or `probe`."""
+    """`task`, `probe`, or `doubt` for a task's failure whose evidence is weak."""
     since: float
     until: float
 
@@ -66,6 +66,8 @@ def decide(
     earlier = health.last_rest
     failed_together = source == "task" and earlier is not None and began < earlier.since <= now
     streak = max(1, health.streak + (not failed_together))
+    if source == "task" and failure.is_doubtful:
+        source = "doubt"
     rest = Rest(failure.kind, failure.reason, source, now, now + _rest_seconds(failure, streak, jitter))
     # The gate delays, and never vetoes.
     switch = not gate_holds or streak >= streak_limit
@@ -85,11 +87,14 @@ def recovered(health: Health, *, proof: str, began: float, now: float) -> Health
 
 def _rest_seconds(failure: Failure, streak: int, jitter: float) -> float:
     stated = failure.retry_after
+    back_off = FIRST_BACK_OFF_SECONDS * 2.0 ** min(streak - 1, 16) * (1 + _JITTER_SHARE * jitter)
+    back_off = min(back_off, LONGEST_BACK_OFF_SECONDS)
+    if failure.is_doubtful:
+        return min(stated or back_off, back_off)
     if failure.kind == "quota":
         return QUOTA_REST_SECONDS if stated is None else max(stated, SHORTEST_QUOTA_REST_SECONDS)
     if failure.kind in UNMENDED_BY_WAITING:
         return BROKEN_REST_SECONDS
     if failure.kind == "rate_limit" and stated:
         return stated
-    back_off = FIRST_BACK_OFF_SECONDS * 2.0 ** min(streak - 1, 16) * (1 + _JITTER_SHARE * jitter)
-    return min(back_off, LONGEST_BACK_OFF_SECONDS)
+    return back_off

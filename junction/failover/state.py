@@ -8,7 +8,7 @@ from dataclasses import asdict
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jsonschema_rs
 
@@ -18,6 +18,7 @@ from junction.errors import JunctionError
 from junction.failover.policy import Health, Rest
 
 FORMAT_VERSION = 1
+T = TypeVar("T")
 
 
 class StateError(JunctionError):
@@ -47,12 +48,24 @@ class State:
         }
         self._agents = agents
         for agent in agents:
+            self._take_own_entry(agent)
             unchecked = {"status": "offline", "last_check": None, "last_probe": None, "consecutive_failures": 0}
             self.data["agents"][agent.name] = {
                 "name": agent.name,
                 **unchecked,
                 **self.data["agents"].get(agent.name, {}),
+                "identity": agent.identity,
             }
+
+    def _take_own_entry(self, agent: Agent) -> None:
+        """Another recipe may give the name to another agent. That one's rest is set aside, for when it comes back."""
+        entry = self.data["agents"].get(agent.name, {})
+        if entry.get("identity", agent.identity) == agent.identity:
+            return
+        aside = self.data.get("namesakes", {}) | {f"{entry['identity']} {agent.name}": entry}
+        self.data["agents"][agent.name] = aside.pop(f"{agent.identity} {agent.name}", {})
+        resting = {key: other for key, other in aside.items() if other.get("rest")}
+        self.data["namesakes"] = {key: other for key, other in resting.items() if other["rest"]["until"] > time.time()}
 
     @property
     def active(self) -> Agent:
@@ -131,16 +144,24 @@ class StateFile:
     @contextmanager
     def editing(self) -> Iterator[State]:
         """Read, change and write under the lock. Nothing slow may happen inside."""
-        if (path := self.path) is None:
+        if self.path is None:
             yield self._in_memory
             return
-        try:
-            with files.locked(path):
-                state = self._parse(_content(path)) or self._set_aside(path)
-                yield state
-                files.replace(path, json.dumps(state.data, indent=2) + "\n")
-        except OSError as error:
-            raise StateError(f"cannot write the state file {path}: {error.strerror}") from error
+        with _explained(self.path), files.locked(self.path), self._changing(self.path) as state:
+            yield state
+
+    async def edit(self, change: Callable[[State], T]) -> T:
+        """The same, while the event loop goes on with its other work."""
+        if (path := self.path) is None:
+            return change(self._in_memory)
+        with _explained(path), await files.locked_in_turn(path), self._changing(path) as state:
+            return change(state)
+
+    @contextmanager
+    def _changing(self, path: Path) -> Iterator[State]:
+        state = self._parse(_content(path)) or self._set_aside(path)
+        yield state
+        files.replace(path, json.dumps(state.data, indent=2) + "\n")
 
     def _parse(self, content: bytes) -> State | None:
         """None if the file is damaged."""
@@ -157,6 +178,14 @@ class StateFile:
         path.resolve().rename(aside)
         self._warn(f"the state file was damaged; it is kept as {aside}, and a new one is begun")
         return State({}, self._agents)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StateError(f"cannot write the state file {path}: {error.strerror}") from error
 
 
 def _content(path: Path) -> bytes:

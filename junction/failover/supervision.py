@@ -3,17 +3,20 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from junction import durations, process
 from junction.agents.credentials import SecretError
 from junction.agents.protocol import AgentError, Report, TaskError
-from junction.failover.classifier import EXAMINED_LENGTH, classify
+from junction.failover.classifier import EXAMINED_LENGTH, classify, providers_message
 from junction.failover.policy import UNMENDED_BY_WAITING, Failure
+from junction.process import clock
 from junction.redaction import Redactor
-from junction.text import one_line
+from junction.text import ending, one_line
 
 RETRY_PATIENCE_SECONDS = 60.0
 """How long a CLI may retry by itself without progress."""
+_QUOTED_LENGTH = 400
 _EVIDENT_KINDS: dict[type[Exception], str] = {
     SecretError: "auth",
     process.StartError: "config",
@@ -31,17 +34,18 @@ async def supervise(
     idle_timeout: float | None = None,
     idle_on_hub: Callable[[], Awaitable[float]] | None = None,
 ) -> str | Failure:
-    """The redacted answer, or the failure. Either way the agent is gone."""
+    """The answer, or the failure. Either way the agent is gone."""
     watch = _Watch(report, redactor, patience)
+    report.heard()
     silence = asyncio.create_task(watch.notice_silence(idle_timeout, idle_on_hub)) if idle_timeout else None
     try:
         async with watch.stop:
-            return redactor.text(await work())
+            return await work()
     except TimeoutError:
         assert watch.failure is not None
         return watch.failure
     except AgentError as error:
-        return watch.classify(*error.evidence, otherwise=error.ending)
+        return watch.judge(error)
     except tuple(_EVIDENT_KINDS) as error:
         return Failure(_EVIDENT_KINDS[type(error)], one_line(redactor.text(str(error)), 400))
     finally:
@@ -60,6 +64,19 @@ class _Watch:
         self._on_activity = report.on_activity
         report.on_retry, report.on_activity = self._retrying, self._progressing
 
+    def judge(self, error: AgentError) -> Failure:
+        output = self._redactor.text(error.output[-16 * EXAMINED_LENGTH :])
+        message = providers_message(output)
+        failure = self.classify(*error.evidence, *filter(None, [message]), otherwise=error.ending)
+        if failure.kind == "crash" and output.strip() and not (error.evidence or message):
+            return Failure("crash", f"{error.ending}: {one_line(ending(output, _QUOTED_LENGTH), 2 * _QUOTED_LENGTH)}")
+        if failure.is_doubtful and message:
+            return self.classify(message, otherwise=error.ending)
+        if error.is_a_cli:
+            return replace(failure, is_doubtful=False)
+        # Nobody else is tried for a failure of the task, so that needs more than a likeness.
+        return replace(failure, kind="crash") if failure.is_doubtful and failure.kind == "task" else failure
+
     def classify(self, *evidence: str, otherwise: str = "") -> Failure:
         # Redacted before the last cut, which could leave half a secret that nothing recognises.
         texts = [self._redactor.text(text[-16 * EXAMINED_LENGTH :]) for text in evidence]
@@ -71,7 +88,7 @@ class _Watch:
             await asyncio.sleep(limit - silent)
             on_hub = await idle_on_hub() if idle_on_hub else limit
             heard_at = self._report.heard_at
-            silent = 0 if heard_at is None else min(time.monotonic() - heard_at, on_hub)
+            silent = 0 if heard_at is None else min(clock.now() - heard_at, on_hub)
         self._give_up(self._retried or Failure("hang", f"silent for {durations.spell(limit)}"))
 
     def end_patience(self) -> None:
@@ -80,7 +97,7 @@ class _Watch:
         self._patience = self._retried = None
 
     def _retrying(self, error: str) -> None:
-        failure = self._retried = self.classify(error)
+        failure = self._retried = replace(self.classify(error), is_doubtful=False)
         if failure.kind in ("quota", *UNMENDED_BY_WAITING):
             self._give_up(failure)
         elif self._patience is None:

@@ -22,8 +22,8 @@ HUB_ALIAS = "junction"
 """The sender of the hub's own notices. It is one word, so no peer can have it."""
 RECLAIM_SECONDS = 15.0
 """How long an inbox is kept for a peer whose client has closed its session."""
-RUNNER_SECONDS = 120.0
-"""A live runner is always in a waiting call, so one that is idle this long has died."""
+WORKER_SECONDS = 120.0
+"""A live worker is always in a waiting call, so one that is idle this long has died."""
 _TIMESTAMPS_KEPT = 4096
 """Every listing spells the same peers' times."""
 
@@ -216,13 +216,21 @@ class Hub:
 
     async def sweep(self) -> None:
         """Expire the peers that have been idle too long. A seat goes only with its runner."""
-        timeout = self.settings.session_timeout
         for peer in await self.store.peers():
             if peer.alias in self.waiters:
                 await self.store.touch(peer.alias)  # For the other hubs on this store.
-            allowed = min(timeout, RECLAIM_SECONDS if peer.away else RUNNER_SECONDS if peer.runner else timeout)
+            allowed = self._longest_idle(peer)
             if not peer.holds_task and min(self.idle_seconds(peer), self.clock() - self._idle_from) > allowed:
                 await self.leave(peer)
+
+    def _longest_idle(self, peer: Peer) -> float:
+        timeout = self.settings.session_timeout
+        if peer.away:
+            return min(timeout, RECLAIM_SECONDS)
+        # A runner that is killed hangs up, and so is away. One that is only silent may have been paused.
+        if peer.runner and peer.context.get("role") != "runner":
+            return min(timeout, WORKER_SECONDS)
+        return timeout
 
     def after_outage(self) -> None:
         """Nobody could call meanwhile, so that time makes nobody idle. And events may have been missed."""

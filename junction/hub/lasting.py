@@ -4,6 +4,7 @@ import asyncio
 import errno
 import gc
 import socket
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -28,6 +29,7 @@ from junction.process.signals import on_stop
 
 _COLLECTOR_THRESHOLDS = (20_000, 0, 0)
 """An ended session of the SDK's is cyclic garbage, and by then old, so only a full collection frees it."""
+_SHORTEST_PAUSE_SECONDS = 2
 _LAN_HINT = "choose another --lan-port"
 _INTRODUCTION_SECONDS = 1
 """How long whoever holds the port gets to say what it is."""
@@ -75,8 +77,11 @@ async def _serve(
             how = "with" if settings.tls else "WITHOUT"
             say(f"Other machines reach port {lan_port}, {how} TLS. `junction invite` admits them.")
         while not stop.is_set():
+            due_at = time.time() + settings.sweep_interval
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), settings.sweep_interval)
+            if time.time() > due_at + _SHORTEST_PAUSE_SECONDS:  # The hub was stopped, or its machine slept.
+                hub.after_outage()
             try:
                 await hub.sweep()
             except StoreDown:

@@ -20,9 +20,12 @@ def pieces(task_id: str, data: bytes) -> Iterator[dict[str, Any]]:
         yield {
             "type": "files",
             "task_id": task_id,
+            "start": start,
             "data": base64.b64encode(data[start : start + _PIECE_BYTES]).decode(),
         }
 
 
 def joined(messages: list[dict[str, Any]], task_id: str) -> bytes:
-    return b"".join(base64.b64decode(message["data"]) for message in messages if message["task_id"] == task_id)
+    """A piece that was sent twice counts once."""
+    by_start = {message["start"]: message["data"] for message in messages if message["task_id"] == task_id}
+    return b"".join(base64.b64decode(data) for _, data in sorted(by_start.items()))

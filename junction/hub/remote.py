@@ -1,5 +1,6 @@
 """A runner's seats on a lasting hub, over HTTP."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -10,14 +11,17 @@ import httpx2
 
 from junction.config.settings import HubSettings
 from junction.hub.client import request_headers
-from junction.hub.errors import ForeignPort, HubUnreachable, Refusal, StoreDown, TokenRefused
+from junction.hub.errors import HubUnreachable, Refusal, StoreDown, TokenRefused
 from junction.hub.owner import check_port
 from junction.hub.seats import Seats
 from junction.hub.token import HUB_TOKEN_VARIABLE
 from junction.hub.tunnel import Way, reach
+from junction.process import clock, system
 
 _SILENCE_SECONDS = 30
 """Over the runner's longest wait, and over the pause between a waiting call's spaces."""
+_LONGEST_STALL_SECONDS = 60
+_RETRY_SECONDS = 0.25
 
 
 class _RemoteSeats:
@@ -27,7 +31,20 @@ class _RemoteSeats:
         self._http, self._url, self._name = http, way.url, way.name
 
     def __getattr__(self, operation: str) -> Callable[..., Awaitable[Any]]:
-        return partial(self._post, operation)
+        return partial(self._persist, operation)
+
+    async def _persist(self, operation: str, **arguments: Any) -> Any:
+        """Work that is under way outlasts a store that stalls. Whoever gets a message twice must pass it over."""
+        give_up_at = clock.now() + _LONGEST_STALL_SECONDS
+        while True:
+            try:
+                return await self._post(operation, **arguments)
+            except StoreDown:
+                is_joining = operation == "open" and arguments["runner"] is None
+                is_leaving = operation == "close"
+                if is_joining or is_leaving or clock.now() > give_up_at:
+                    raise
+            await asyncio.sleep(_RETRY_SECONDS)
 
     async def _post(self, operation: str, **arguments: Any) -> Any:
         try:
@@ -64,7 +81,7 @@ def http_client(way: Way) -> httpx2.AsyncClient:
             ends = stream.get_extra_info("client_addr"), stream.get_extra_info("server_addr")
             try:
                 check_port(*ends, has_given_token=way.is_token_given)
-            except ForeignPort:
+            except HubUnreachable:
                 await stream.aclose()
                 raise
 
@@ -75,6 +92,6 @@ def http_client(way: Way) -> httpx2.AsyncClient:
         event_hooks={"request": [watch_connections]},
         headers=request_headers(way.token),
         timeout=_SILENCE_SECONDS,
-        limits=httpx2.Limits(max_connections=None),
+        limits=httpx2.Limits(max_connections=system.open_files_allowed() // 3),
         trust_env=False,  # A proxy must not be shown the token.
     )

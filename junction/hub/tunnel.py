@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from junction.config.addresses import base_url, is_loopback, url_of
 from junction.config.invite import parse_invite
-from junction.hub.errors import ForeignPort
+from junction.hub.errors import HubUnreachable
 from junction.hub.owner import check_port
 from junction.hub.tls import pinned_context
 from junction.hub.token import HUB_TOKEN_VARIABLE, hub_token
@@ -42,7 +42,7 @@ async def reach(address: str) -> AsyncIterator[Way]:
 
     async def forward(near_in: asyncio.StreamReader, near_out: asyncio.StreamWriter) -> None:
         try:
-            with suppress(OSError, ForeignPort):
+            with suppress(OSError, HubUnreachable):
                 far_in, far_out = await asyncio.open_connection(invite.host, invite.port, ssl=context)
                 if context is None:
                     _check_port(far_out)
@@ -66,7 +66,7 @@ async def reach(address: str) -> AsyncIterator[Way]:
 def _check_port(writer: asyncio.StreamWriter) -> None:
     try:
         check_port(writer.get_extra_info("sockname"), writer.get_extra_info("peername"), has_given_token=True)
-    except ForeignPort:
+    except HubUnreachable:
         writer.close()
         raise
 

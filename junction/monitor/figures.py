@@ -12,8 +12,16 @@ def tokens(number: int | None) -> str:
 def cost(used: Tally) -> str:
     if not used.attempts_with_cost:
         return "unknown"
-    amount = used.reported_cost_usd
-    return f"${amount:.{2 if amount >= 1 else 4}f}" + " + unknown" * (used.attempts_with_cost < used.attempts)
+    parts = [_dollars(used.reported_cost_usd)]
+    if used.attempts_with_cost < used.attempts:
+        parts.append("+ unknown")
+    if used.estimated_cost_usd:
+        parts.append(f"(an estimated {_dollars(used.estimated_cost_usd)} by subscription)")
+    return " ".join(parts)
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:.2f}"
 
 
 def usage(used: Tally) -> str:

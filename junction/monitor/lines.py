@@ -3,7 +3,7 @@
 import textwrap
 
 from junction import durations
-from junction.runner.history import REJECTIONS
+from junction.runner.history import REJECTIONS, denial_text
 from junction.runner.journal import Event
 from junction.text import clock_time, count, one_line, printable
 
@@ -73,6 +73,8 @@ class Narrator:
                 return f"assigned to {event['peer']}"
             case {"type": "note"}:
                 return f"{self._seated.get(key, 'the agent')} notes: {one_line(event['text'], _WIDTH)}"
+            case {"type": "denied"}:
+                return f"warning: {denial_text(event)}"
             case {"type": "handover"}:
                 return f"handover saved as {event['path']}"
             case {"type": "warning"}:

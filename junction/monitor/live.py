@@ -61,7 +61,7 @@ class LiveView:
             case {"type": "attempt_started", "agent": agent} if rest := self._rests.pop(key, None):
                 outcome = "tries again" if agent == rest["agent"] else "took over"
                 self._say(f"{key}: {_resting(rest)}; {agent} {outcome}", "yellow")
-            case {"type": "warning"} | {"type": "piece_finished", "result": {"status": "failed"}}:
+            case {"type": "warning" | "denied"} | {"type": "piece_finished", "result": {"status": "failed"}}:
                 self._say(line, "yellow")
         # An approval may be recorded before the run has its event loop.
         if self._live is None and not self._asking and event["type"] != "approval":

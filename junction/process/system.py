@@ -63,14 +63,28 @@ def run_server(serving: Coroutine[Any, Any, None], connections: int) -> None:
     if sys.platform == "win32":
         asyncio.run(serving)
     else:
-        import resource
-
         import uvloop
+
+        allow_open_files(connections)
+        uvloop.run(serving)
+
+
+def allow_open_files(wanted: int) -> None:
+    """Raise the limit as far towards this as the system lets it go."""
+    if sys.platform != "win32":
+        import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(connections, hard % 2**63)), hard))
-        uvloop.run(serving)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, hard % 2**63)), hard))
+
+
+def open_files_allowed() -> int:
+    if sys.platform == "win32":
+        return 2**20  # Its handles have no such limit.
+    import resource
+
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0] % 2**31
 
 
 def file_clock_ns() -> int:

@@ -3,10 +3,9 @@
 import json
 import math
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import jsonschema_rs
 
@@ -18,7 +17,8 @@ MAX_DEPTH = 100
 _FAULTS_TOLD = 10
 
 _FENCED = re.compile(r"^[ \t]*```\w*[ \t]*\r?\n(.*?)(?:^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
-_OPENING = re.compile(r"[\[{]")
+_OPENING = re.compile(r"""\{\s*+["}]|\[\s*+(?:["\[\]{\d]|-\d|true|false|null)""")
+_NOTHING_MORE = re.compile(r"[\s`*_.]*")
 _STRING_OR_BRACKET = re.compile(r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?|[\[\]{}]')
 
 
@@ -26,6 +26,11 @@ class Rejected(JunctionError):
     """The agent is well, but its work will not do. The message is what it is told."""
 
     outcome = "wrong_answer"
+
+
+class _Candidate(NamedTuple):
+    value: Any
+    end: int
 
 
 def format_request(returns: Returns) -> str:
@@ -42,11 +47,10 @@ def parse(text: str, returns: Returns, *, chatty: bool) -> Any:
         return text.rstrip("\r\n")
     if returns == "lines":
         return [line.removesuffix("\r") for line in text.split("\n") if line.strip()]
-    value = _find_json(text, chatty)
-    if isinstance(returns, dict):
-        errors = jsonschema_rs.validator_for(returns, offline=True).iter_errors(value)
-        if faults := [_fault(error) for error in islice(errors, _FAULTS_TOLD)]:
-            raise Rejected(f"the output does not satisfy its schema: {'; '.join(faults)}")
+    validator = jsonschema_rs.validator_for(returns if isinstance(returns, dict) else {}, offline=True)
+    value = _find_json(text, validator.is_valid, chatty)
+    if faults := [_fault(error) for error in islice(validator.iter_errors(value), _FAULTS_TOLD)]:
+        raise Rejected(f"the output does not satisfy its schema: {'; '.join(faults)}")
     return value
 
 
@@ -55,14 +59,28 @@ def _fault(error: jsonschema_rs.ValidationError) -> str:
     return f"at {place}, {ending(error.message, 300)}"
 
 
-def _find_json(text: str, chatty: bool) -> Any:
+def _find_json(text: str, fits: Callable[[Any], bool], chatty: bool) -> Any:
+    """If nothing in the text fits, the likeliest value that does not, so that its faults can be told."""
     try:
         return _load(text.removeprefix("\ufeff"))
     except ValueError as error:
-        for candidate in _json_candidates(text) if chatty else ():
-            with suppress(ValueError):
-                return _load(candidate)
-        raise Rejected(f"the output is not JSON: {error}") from error
+        candidates = _candidates(text) if chatty else []
+        if not candidates:
+            raise Rejected(f"the output is not JSON: {error}") from error
+    fitting = [candidate for candidate in candidates if fits(candidate.value)]
+    if not fitting:
+        return candidates[-1].value
+    last, rest = fitting[-1], text[fitting[-1].end :]
+    has_rivals = len({json.dumps(candidate.value, sort_keys=True) for candidate in fitting}) > 1
+    if (has_rivals and not _NOTHING_MORE.fullmatch(rest)) or _has_another_try(rest, last.value):
+        raise Rejected("it holds several JSON values, and which is the answer is not clear. Give only the answer")
+    return last.value
+
+
+def _has_another_try(text: str, value: Any) -> bool:
+    """Whether the text sets one of the value's keys again. That is a later answer, though a broken one."""
+    keys = map(re.escape, value) if isinstance(value, dict) else ()
+    return any(re.search(rf"""[{{,]\s*["']?{key}["']?\s*:""", text) for key in keys)
 
 
 def _load(text: str) -> Any:
@@ -86,23 +104,38 @@ def _finite(word: str) -> float:
     return float(word)
 
 
-def _json_candidates(text: str) -> Iterator[str]:
-    """The likeliest first: the last code fence, then the longest thing in brackets."""
-    yield from reversed(_FENCED.findall(text))
-    # Only the longest counts, or a citation such as [1] would stand in for an answer that is cut off or broken.
-    start, end = max(_bracketed(text), key=lambda span: span[1] - span[0], default=(0, 0))
-    before, candidate = text[max(0, start - 80) : start], text[start:end]
-    # Prose has brackets of its own, as in "- [ ] a box" and "steps[0]".
-    is_set_apart = re.search(r"(?:^|\n|:)\s*$", before) and re.match(r"\.?[ \t\r]*(?:\n|$)", text[end : end + 80])
-    if is_set_apart or (re.search('[",]', candidate) and not before[-1:].isalnum()):
-        yield candidate
+def _candidates(text: str) -> list[_Candidate]:
+    """The JSON values in the text, in their order."""
+    found, position = [], 0
+    for fence in _FENCED.finditer(text):
+        found += _in_prose(text, position, fence.start())
+        try:
+            found.append(_Candidate(_load(fence[1]), fence.end()))
+        except ValueError:
+            found += _in_prose(text, *fence.span(1))
+        position = fence.end()
+    return found + _in_prose(text, position, len(text))
 
 
-def _bracketed(text: str) -> Iterator[tuple[int, int]]:
-    position = 0
-    while opening := _OPENING.search(text, position):
-        depth, position = 0, len(text)
-        for token in _STRING_OR_BRACKET.finditer(text, opening.start()):
+def _in_prose(text: str, begin: int, stop: int) -> list[_Candidate]:
+    found: list[_Candidate] = []
+    for start, end in _bracketed(text, begin, stop):
+        before, span = text[max(0, start - 80) : start], text[start:end]
+        # Prose has brackets of its own, as in "- [ ] a box", "steps[0]" and a citation's "[1]".
+        is_set_apart = re.search(r"(?:^|\n|:)\s*$", before) and re.match(r"\.?[ \t\r]*(?:\n|$)", text[end : end + 80])
+        if is_set_apart or (re.search('[",]', span) and not (span[0] == "[" and before[-1:].isalnum())):
+            try:
+                found.append(_Candidate(_load(span), end))
+            except ValueError:
+                # What came before must not stand in for a longer value that is cut off or broken.
+                found = [earlier for earlier in found if len(json.dumps(earlier.value)) > len(span)]
+    return found
+
+
+def _bracketed(text: str, position: int, stop: int) -> Iterator[tuple[int, int]]:
+    while opening := _OPENING.search(text, position, stop):
+        depth, position = 0, stop
+        for token in _STRING_OR_BRACKET.finditer(text, opening.start(), stop):
             depth += {"[": 1, "{": 1, "]": -1, "}": -1}.get(token[0], 0)
             if depth == 0:
                 position = token.end()

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from junction import agents, process
-from junction.agents.protocol import Assignment, Conversation, Report, Seat
-from junction.config.settings import ACCESS_LEVELS, Agent
+from junction.agents.protocol import Assignment, Conversation, Denial, Report, Seat
+from junction.config.settings import Agent
+from junction.failover.classifier import providers_message
 from junction.failover.policy import Failure
 from junction.failover.supervision import supervise
 from junction.hub.post import typed
@@ -40,6 +41,8 @@ class Attempt:
     conversation: Conversation | None
     report: Report = field(default_factory=Report)
     last_words: str = ""
+    _has_shown_work: bool = False
+    _denials: set[Denial] = field(default_factory=set)
 
     async def run(self) -> Outcome:
         scope, outcome = self.job.scope, None
@@ -61,7 +64,8 @@ class Attempt:
         agent, idle_timeout = self.agent, job.idle_timeout or (None if self.agent.run else DEFAULT_IDLE_SECONDS)
         if scope.run.stage:
             agent, idle_timeout = scope.run.stage.cast(agent, scope, self.prompt)
-        report.on_activity = lambda activity: scope.emit("activity", text=one_line(scope.run.redactor.text(activity)))
+        report.on_activity = self._note_activity
+        report.on_denied = self._note_denial
         report.on_warning = lambda warning: scope.emit("warning", text=f"{agent.name}: {warning}")
         report.on_assigned = lambda peer: scope.emit("assigned", peer=peer)
         report.on_message = self._take_note
@@ -76,7 +80,8 @@ class Attempt:
                 prompt=json.loads(given["assignment"])["instructions"],
                 cwd=self.site.folder,
                 env=env,
-                access=min(agent.access, job.task.access, key=ACCESS_LEVELS.index),
+                access=job.task.access or agent.access,
+                is_access_required=job.task.access is not None,
                 seat=Seat(given["token"], self.alias, job.role, post, job.coordinator),
                 conversation=self.conversation,
                 in_worktree=job.task.worktree,
@@ -100,6 +105,7 @@ class Attempt:
             self.report.on_warning("it worked without the hub, so it could send no notes and read no mail")
 
     async def _check(self, answer: str) -> Result | answers.Rejected:
+        answer = self.job.scope.passed_on(answer)
         self.report.last_words = lambda: answer
         try:
             output = answers.parse(answer, self.job.task.returns, chatty=True)
@@ -114,11 +120,12 @@ class Attempt:
 
     async def _verify(self, folder: Path) -> None:
         scope = replace(self.job.scope.part(":verify"), cwd=folder)
-        await self.site.mend()
         # It runs code that any of the run's agents may have written.
         is_alone = scope.run.history.agents.keys() == {self.agent.name}
         withheld = dict.fromkeys(scope.run.staff.roster.credentials.routed(but_to=self.agent if is_alone else None))
-        finished = await run_command(self.job.task.verify, scope, {**withheld, **self.site.variables})
+        command = self.job.task.verify
+        as_text = command if isinstance(command, str) else " ".join(map(scope.render, command))
+        finished = await self.site.verify(lambda own: run_command(command, scope, {**withheld, **own}), as_text)
         if finished.code != 0:
             said = (
                 ending(scope.run.redactor.text(stream.text), QUOTED_LENGTH)
@@ -130,8 +137,8 @@ class Attempt:
         match outcome:
             case Result():
                 word, reason = "ok", ""
-            case Failure(word, reason):
-                pass
+            case Failure():
+                word, reason = outcome.kind, outcome.reason
             case None:
                 word, reason = "timeout" if self.job.deadline.expired() else "interrupted", ""
             case _:
@@ -139,8 +146,33 @@ class Attempt:
         scope = self.job.scope
         self.last_words = ending(scope.run.redactor.text(self.report.last_words()), QUOTED_LENGTH)
         details = {"outcome": word, "reason": reason, "last_words": self.last_words, "usage": vars(self.report.usage)}
-        scope.emit("attempt_finished", agent=self.agent.name, **details)
+        is_idle = isinstance(outcome, Failure) and not self._has_worked()
+        scope.emit("attempt_finished", agent=self.agent.name, is_idle=is_idle, **details)
+
+    def _has_worked(self) -> bool:
+        """As far as can be told. A program that prints nothing but a provider's refusal has not."""
+        printed = self.report.output().strip()
+        return self._has_shown_work or bool(printed and printed != providers_message(printed))
+
+    def _note_activity(self, activity: str) -> None:
+        self._has_shown_work = True
+        self.job.scope.emit("activity", text=self._line(activity))
+
+    def _note_denial(self, denial: Denial) -> None:
+        details = {
+            "tool": self._line(denial.tool),
+            "text": self._line(denial.subject),
+            "setting": self._line(denial.setting),
+        }
+        if denial in self._denials:
+            return
+        self._denials.add(denial)
+        self.job.scope.emit("denied", agent=self.agent.name, **details)
+
+    def _line(self, text: str) -> str:
+        return one_line(self.job.scope.run.redactor.text(text))
 
     def _take_note(self, message: str) -> None:
+        self._has_shown_work = True
         note = typed(message).get("note")
         self.job.scope.emit("note", text=note if isinstance(note, str) else message)

@@ -7,7 +7,14 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+from junction.process import system
 from junction.runner.tally import Tally
+
+_OPEN_FILES_WANTED = 10_240
+"""The most that every version of macOS gives."""
+_OPEN_FILES_OF_THE_RUNNER = 64
+_OPEN_FILES_OF_A_TASK = 10
+"""Its pipes, its connections to the hub, and those of git."""
 
 
 class Budget:
@@ -21,6 +28,13 @@ class Budgets:
     """Of a recipe, and of each recipe around it."""
 
     all: tuple[Budget, ...] = ()
+
+    @classmethod
+    def of_the_system(cls) -> "Budgets":
+        """No more tasks and commands at once than there are open files for. macOS allows 256 unless asked."""
+        system.allow_open_files(_OPEN_FILES_WANTED)
+        most = (system.open_files_allowed() - _OPEN_FILES_OF_THE_RUNNER) // _OPEN_FILES_OF_A_TASK
+        return cls((Budget({"max_parallel": max(1, most)}, Tally()),))
 
     def strictest(self, name: str, default: float) -> float:
         return min((budget.limits[name] for budget in self.all if name in budget.limits), default=default)

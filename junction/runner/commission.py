@@ -10,7 +10,7 @@ from typing import Any
 
 from junction import files, scratch
 from junction.agents.worker_errand import HEARTBEAT_SECONDS
-from junction.config.settings import ACCESS_LEVELS, Settings
+from junction.config.settings import Settings
 from junction.errors import JunctionError
 from junction.git import parcels
 from junction.git.repository import Repository
@@ -117,13 +117,15 @@ class Commission:
         return response
 
     async def _run(self, folder: Path) -> Message:
-        access = self._assignment.get("access")
-        keys = {"role": self._role, "access": access if access in ACCESS_LEVELS else "full"}
+        access = self._assignment["access"]
+        keys = {"role": self._role, **({"access": access} if self._assignment["is_access_required"] else {})}
         texts = {"prompt": self._assignment["instructions"], "cwd": str(folder)}
-        request = single_task(_NAME, keys, texts, None, self._workspace, limits={"max_wait": _SHORT_WAIT_SECONDS})
-        stored, history = await running.run_for_another(
-            replace(request, settings=self._settings), self._listen, in_a_clone=bool(self._sent_tree)
-        )
+        # The worker's own agents take the place of this one below.
+        top = {"limits": {"max_wait": _SHORT_WAIT_SECONDS}, "agents": [{"name": "any", "run": "true"}]}
+        request = single_task(_NAME, keys, texts, None, self._workspace, **top)
+        lowered = (replace(agent, access=access) if agent.may(access) else agent for agent in self._settings.agents)
+        request = replace(request, settings=replace(self._settings, agents=tuple(lowered)))
+        stored, history = await running.run_for_another(request, self._listen, in_a_clone=bool(self._sent_tree))
         if history.end["status"] != "succeeded":
             outcomes = [attempt["outcome"] for record in history.steps.values() for attempt in record.attempts]
             return {"error": history.end["error"], "kind": [None, *outcomes][-1]}

@@ -10,6 +10,7 @@ from junction.runner.scope import Scope, piece
 from junction.text import count, one_line
 
 _ERRORS_QUOTED = 3
+_ROW_FIELDS = ("status", "output", "error", "agent", "changes")
 
 
 async def fan_out(
@@ -37,7 +38,7 @@ async def fan_out(
             group.create_task(drain())
 
     rows = [
-        {"item": item, "status": result.status, "output": result.output, "error": result.error, "agent": result.agent}
+        {"item": item, **{name: getattr(result, name) for name in _ROW_FIELDS}}
         for item, result in zip(items, results, strict=True)
     ]
     status, error = "succeeded", None
@@ -50,4 +51,5 @@ async def fan_out(
     ]:
         error = f"{len(errors):,} of {count(len(items), name)} failed: {'; '.join(errors[:_ERRORS_QUOTED])}"
         status = "succeeded" if scope.tolerates_failure and len(errors) < len(items) else "failed"
-    return Result(status, [result.output for result in results], error=error, results=rows)
+    is_final = status == "failed" and all(result.is_final for result in results if not result.ok)
+    return Result(status, [result.output for result in results], error=error, results=rows, is_final=is_final or None)

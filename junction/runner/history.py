@@ -31,10 +31,15 @@ class TaskRecord:
     accepted: Result | None = None
     """An answer that has passed its checks. From then on only the merge is left to do."""
     is_merged: bool = False
+    changes: list[str] | None = None
+    """The files that its merge has changed."""
     notes: list[str] = field(default_factory=list)
     last_words: str = ""
+    last_agent: str = ""
     stopped: dict[str, str] | None = None
-    """The last agent that had the task and did not get to its end: {agent, kind, reason}."""
+    """The last agent that worked on the task and did not get to its end: {agent, kind, reason}."""
+    passed_over: list[str] = field(default_factory=list)
+    """The agents after that one, which failed before they showed any work."""
     mail: list[dict[str, str]] = field(default_factory=list)
     """What its seat held when it parked."""
 
@@ -58,6 +63,8 @@ class History:
         """By key, the work that a resume must not repeat."""
         self.superseded: set[str] = set()
         """Failed tries of a step that another has followed. A resume never goes back into one."""
+        self.forgiven: set[str] = set()
+        """Those of them from before the run last failed."""
         self.time_used: dict[str, float] = defaultdict(float)
         """Against each recipe's `limits.timeout`."""
         self.limit_reached: str | None = None
@@ -69,10 +76,10 @@ class History:
         self.approvals: dict[str, Event] = {}
         self.agents_awaited: set[str] = set()
         self.remarks: list[str] = []
-        """What the user must know about work that did not land."""
+        """What the user must know about work that did not land, was denied a tool or was redacted."""
         self._last_time = 0.0
         self._open_steps: dict[str, Event] = {}
-        self._open_attempts: dict[str, tuple[Event, dict[str, str]]] = {}
+        self._open_attempts: dict[str, tuple[Event, dict[str, Any]]] = {}
         self._workers: dict[tuple[str, str, str], set[tuple[str, str | None]]] = defaultdict(set)
         for event in events:
             self.apply(event)
@@ -107,6 +114,7 @@ class History:
                 self.tasks[key].accepted = Result(**event["result"])
             case "merged":
                 self.tasks[key].is_merged = not event["conflicts"]
+                self.tasks[key].changes = event.get("changes")
                 if event["conflicts"]:
                     self.tasks[key].accepted = self.tasks[key].start = None
             case "retrying":
@@ -121,6 +129,10 @@ class History:
                 self._finish_attempt(key, event)
             case "note":
                 self.tasks[key].notes.append(event["text"])
+            case "denied":
+                denial = {name: event[name] for name in ("agent", "tool", "text", "setting")}
+                self._open_attempts[key][1].setdefault("denials", []).append(denial)
+                self.remarks.append(f"{key}: {denial_text(event)}")
             case "task_parked":
                 self.agents_awaited.update(event["agents"])
                 self.tasks[key].mail = event["mail"]
@@ -191,6 +203,7 @@ class History:
         if self.end["status"] == "failed":
             # What made the run fail gets another try.
             self._forget_fruitless_ending()
+            self.forgiven = set(self.superseded)
             self.finished = {key: done for key, done in self.finished.items() if done.result.ok or done.tolerated}
         self.close({"status": "interrupted"})
         self.runner, self.end = event, {"status": "running"}
@@ -217,7 +230,7 @@ class History:
             self.finished[key] = Finished(result, step, event.get("tolerated", False))
 
     def _start_attempt(self, key: str, event: Event) -> None:
-        attempt = {"agent": event["agent"], "outcome": "running"}
+        attempt: dict[str, Any] = {"agent": event["agent"], "outcome": "running"}
         self._open_attempts[key] = event, attempt
         self.steps[event["step"]].attempts.append(attempt)
         for tally in self._tallies(event):
@@ -232,6 +245,15 @@ class History:
         self.agents[started["agent"]].seconds += event["time"] - started["time"]
         for tally in self._tallies(started) if "usage" in event else ():
             tally.add(event["usage"])
+        if event.get("is_idle") and (task.stopped or task.last_words):
+            task.passed_over.append(f"{started['agent']} ({outcome}: {event['reason']})")
+            task.stopped = task.stopped or {
+                "agent": task.last_agent,
+                "kind": "task",
+                "reason": "its answer was not accepted",
+            }
+            return
+        task.passed_over, task.last_agent = [], started["agent"]
         if outcome not in ("ok", *REJECTIONS):
             task.stopped = {
                 "agent": started["agent"],
@@ -245,7 +267,13 @@ class History:
         return [self.steps[started["step"]].tally, self.agents[started["agent"]], *recipes]
 
 
+def denial_text(event: Event) -> str:
+    what = f"{event['tool']} ({event['text']})" if event["text"] else event["tool"]
+    return f"{event['agent']} was denied {what}. To allow that, {event['setting']}"
+
+
 def _step_summary(record: StepRecord) -> dict[str, Any]:
     always = ("output", "agent")
     summary = {name: value for name, value in vars(record.result).items() if value is not None or name in always}
+    summary.pop("is_final", None)
     return summary | {"attempts": record.attempts}

@@ -9,12 +9,13 @@ from junction.git import GitError, line
 from junction.runner import places
 from junction.runner.job import Job
 from junction.runner.results import stopping_the_run
-from junction.runner.site import Conflict, Site
+from junction.runner.site import Check, Conflict, Site
 from junction.snapshots.landing import Collisions
 from junction.snapshots.recorder import Recorder
 from junction.text import listing
 from junction.worktrees import leftovers, worktree
-from junction.worktrees.worktree import Landed, Worktree
+from junction.worktrees.redirection import redirecting
+from junction.worktrees.worktree import CannotLand, Landed, Worktree
 
 
 class IsolatedSite(Site):
@@ -54,9 +55,19 @@ class IsolatedSite(Site):
         if self._tree is None or self.baseline is None or not self._tree.path.is_dir():
             self._tree = await self._create()
             await self._begin(root=str(self._tree.root), worktree=str(self._tree.path), base=self._tree.commit)
-        await self.mend()
+        await self._mend()
 
-    async def mend(self) -> None:
+    async def verify(self, run: Check, command: str) -> process.Finished:
+        assert self._tree is not None
+        await self._mend()
+        tree, changes = self._tree, await self._tree.changes()
+        with redirecting(tree.root, tree.path, changes, self._scope.run.environment) as redirection:
+            finished = await run({**self.variables, **redirection.variables})
+            if finished.code == 0 and (cause := redirection.why_it_saw_other_code(command)):
+                raise CannotLand(f"its check has passed, but proves nothing: {cause}")
+        return finished
+
+    async def _mend(self) -> None:
         if self._tree:
             with stopping_the_run(f"mend the worktree {self._tree.path}"):
                 await self._tree.mend_repository()
@@ -119,7 +130,7 @@ class IsolatedSite(Site):
             self._scope.emit("merged", conflicts=collisions.paths)
             return collisions.paths
         self._tell_what_did_not_land(landed, kept)
-        self._scope.emit("merged", conflicts=[])
+        self._scope.emit("merged", conflicts=[], changes=landed.paths)
         return []
 
     def _tell_what_did_not_land(self, landed: Landed, kept: Path) -> None:

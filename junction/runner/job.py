@@ -53,7 +53,9 @@ class Job:
 
 def _candidates(task: Task, scope: Scope) -> list[Agent]:
     staff = scope.run.staff
-    able = staff.candidates(task.agents, task.role)
+    able = staff.candidates(task.agents, task.role, task.access)
+    if not able and staff.candidates(task.agents, task.role, None):
+        raise JunctionError(f"it needs `access: {task.access}`, which none of its agents has")
     if not able:
         raise JunctionError(f"none of these is installed: {', '.join(task.agents)}")
     workers = {worker for step_id in task.unlike for worker in scope.run.history.workers(step_id, scope.key)}

@@ -63,7 +63,7 @@ class Journal:
                 )
 
     def emit(self, kind: str, /, **details: Any) -> None:
-        event = {"type": kind, "time": time.time(), **self._redacted(details)}
+        event = {"type": kind, "time": time.time(), **self.redacted(details)}
         try:
             with self._explained():
                 if not self.path.exists():
@@ -105,13 +105,13 @@ class Journal:
         self._database.executemany("INSERT INTO events (event) VALUES (?)", rows)
         self.on_restored()
 
-    def _redacted(self, fields: dict[str, Any]) -> dict[str, Any]:
+    def redacted(self, fields: dict[str, Any]) -> dict[str, Any]:
         """A dummy key can be any word, even an agent's name, so the journal's own names are left alone."""
         redacted = {key: self._redactor.data(fields[key]) for key in fields.keys() & _FOREIGN_FIELDS}
         if "result" in fields:
-            redacted["result"] = self._redacted(fields["result"])
+            redacted["result"] = self.redacted(fields["result"])
         if fields.get("results"):
-            redacted["results"] = [self._redacted(row) for row in fields["results"]]
+            redacted["results"] = [self.redacted(row) for row in fields["results"]]
         return fields | redacted
 
     @contextmanager

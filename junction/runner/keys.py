@@ -28,6 +28,11 @@ def recipes_around(key: str) -> list[str]:
     return _prefixes(key, ">")
 
 
+def escaped(name: str) -> str:
+    """An agent's name, without the characters that give a key its shape."""
+    return re.sub(r"[%/#~\[\]:>]", lambda found: f"%{ord(found[0]):02X}", name)
+
+
 def all_around(key: str) -> list[str]:
     """The key, and those of all that holds this work."""
     return [key, *(key[: found.start()] for found in re.finditer(r"[/#~\[:>]", key))]

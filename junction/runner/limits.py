@@ -2,13 +2,13 @@
 
 import asyncio
 import math
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
 from junction import agents, durations
 from junction.config.recipe import Recipe
+from junction.process import clock
 from junction.runner.budget import Budget, Budgets
 from junction.runner.journal import JournalError
 from junction.runner.results import Result, failed
@@ -35,11 +35,11 @@ async def under_limits(recipe: Recipe, scope: Scope, work: Work) -> Result:
 
 
 async def _timed(limit: float, scope: Scope, work: Work) -> Result:
-    noted = time.monotonic()
+    noted = clock.now()
 
     def note_time() -> None:
         nonlocal noted
-        before, noted = noted, time.monotonic()
+        before, noted = noted, clock.now()
         with suppress(JournalError):
             scope.emit("time_used", seconds=noted - before)
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from junction import templates
+from junction import shell, templates
 from junction.config import recipe
 from junction.config.recipe import Recipe, Step, Task
 from junction.config.settings import Command
@@ -31,7 +31,9 @@ class _Later(str):
 def preview(request: Request, roster: Roster) -> str:
     roster.state_file.keep_in_memory()
     names = {"run": _Later("<run>"), "workspace": str(request.workspace), "git": Checkout(request.workspace)}
-    lines = _View(Staff(roster), names | {"python": sys.executable}).lines(request.recipe, request.inputs)
+    lines = _View(Staff(roster), names | {"python": sys.executable, "shell": shell.program()}).lines(
+        request.recipe, request.inputs
+    )
     request.teach(roster.credentials.redactor)
     return roster.credentials.redactor.text("\n".join(lines))
 
@@ -83,7 +85,7 @@ class _View:
 
     def _task(self, title: str, task: Task | None, joint: str = ", then ") -> Iterator[str]:
         if task:
-            rests = self.staff.rests(candidates := self.staff.candidates(task.agents, task.role))
+            rests = self.staff.rests(candidates := self.staff.candidates(task.agents, task.role, task.access))
             able = sorted(candidates, key=lambda agent: agent.name in rests)
             who = joint.join(agent.name + " (resting)" * (agent.name in rests) for agent in able) or "nobody"
             unlike = f"; unlike whoever works on {', '.join(task.unlike)}" if task.unlike else ""

@@ -45,7 +45,7 @@ class Request:
     def teach(self, redactor: Redactor) -> None:
         """Before anything is saved: the inputs and texts that are named, or will be passed on, as credentials."""
         for variable, text in _passed_on(self.recipe, self.inputs):
-            redactor.learn_variable(variable, text)
+            redactor.learn_variable(variable, text, in_a_recipe=True)
         hub = self.settings.hub
         for secret in (hub.store_key, hub.store and urlsplit(hub.store).password):
             redactor.learn(secret or "")
@@ -102,7 +102,7 @@ def load_recipe(path: Path, config: Path | None, workspace: Path, sources: Sourc
 
 def saved_recipe(history: History, workspace: Path, config: Path | None) -> tuple[Recipe, Settings, Sources]:
     """The recipe as it was. The config is today's, so that a key or an agent can be mended."""
-    start, sources, moved = history.start, Sources(), _Move.of(history, workspace)
+    start, sources, moved = history.start, Sources(is_saved=True), _Move.of(history, workspace)
     sources.found.update({moved.place(place): moved.path(path) for place, path in start["used"].items()})
     for name, text in start["files"].items():
         if digest(text) == start["file_digests"][name]:

@@ -32,6 +32,10 @@ class Result:
     exit_code: int | None = None
     error: str | None = None
     results: list[dict[str, Any]] | None = None
+    changes: list[str] | None = None
+    """Of a task in a worktree: the files that its merge has changed."""
+    is_final: bool | None = None
+    """Of a failure: a resume would come to the same."""
 
     @property
     def ok(self) -> bool:

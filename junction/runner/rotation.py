@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from junction.config.settings import Agent
-from junction.failover.policy import UNMENDED_BY_WAITING, Failure, Rest
+from junction.failover.policy import PASSING_TROUBLES, UNMENDED_BY_WAITING, Failure, Rest
 from junction.runner.results import Result, failed, parked
 from junction.text import clock_time, one_line
 
 MAX_ATTEMPTS = 20
 DEFAULT_MAX_WAIT_SECONDS = 600.0
-_MAY_BE_THE_TASK = ("crash", "hang")
-"""The task itself may cause these, so they cannot be tried for ever."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Rotation:
             return Wait(hopeful[0], held_rest)
         ready = [agent for agent in hopeful if agent.name not in rests]
         # With nobody else ready: a key or a setting that an earlier run found broken may have been mended since.
-        ready += [agent for agent in hopeful if agent.name in rests and rests[agent.name].kind in UNMENDED_BY_WAITING]
+        ready += [agent for agent in hopeful if agent.name in rests and _is_broken(rests[agent.name])]
         # And peers that were resting then may be back.
         ready += [agent for agent in hopeful if agent.peer_role and self._rests_from_before(agent, rests)]
         if ready:
@@ -64,7 +62,7 @@ class Rotation:
     def begin(self, agent: Agent) -> None:
         self._attempts += 1
         earlier = self._failures.pop(agent.name, None)
-        if earlier and earlier.kind in _MAY_BE_THE_TASK:
+        if earlier and _may_be_the_task(earlier):
             self.retries -= 1
 
     def agent_failed(self, agent: Agent, failure: Failure, *, switch: bool) -> None:
@@ -82,13 +80,22 @@ class Rotation:
         return agent.name in rests and rests[agent.name].since < self._run_began and agent.name not in self._failures
 
     def _is_hopeless(self, agent: Agent, rest: Rest | None) -> bool:
-        kind = failure.kind if (failure := self._failures.get(agent.name)) else None
-        return (
-            kind in UNMENDED_BY_WAITING
-            or (kind in _MAY_BE_THE_TASK and self.retries <= 0)
-            or (rest is not None and rest.kind in UNMENDED_BY_WAITING and rest.since >= self._run_began)
-        )
+        failure = self._failures.get(agent.name)
+        if failure and _may_be_the_task(failure) and self.retries <= 0:
+            return True
+        if failure and failure.kind in UNMENDED_BY_WAITING:
+            return True
+        return rest is not None and _is_broken(rest) and rest.since >= self._run_began
 
     def _reasons(self, rests: Mapping[str, Rest]) -> str:
         causes = ((agent, self._failures.get(agent.name) or rests.get(agent.name)) for agent in self._candidates)
         return "; ".join(f"{agent.name}: {cause.kind} ({cause.reason})" for agent, cause in causes if cause)
+
+
+def _may_be_the_task(failure: Failure) -> bool:
+    """Then it cannot be tried for ever."""
+    return failure.kind in ("crash", "hang") or (failure.is_doubtful and failure.kind not in PASSING_TROUBLES)
+
+
+def _is_broken(rest: Rest) -> bool:
+    return rest.kind in UNMENDED_BY_WAITING and rest.source != "doubt"

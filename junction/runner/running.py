@@ -10,10 +10,12 @@ from junction import git, scratch
 from junction.errors import JunctionError
 from junction.failover.roster import Roster
 from junction.hub.post import Post
+from junction.process import clock
 from junction.process.family import Family
 from junction.process.signals import on_stop
 from junction.runner import death, needs, places, scheduler
 from junction.runner.archive import Archive, StoredRun
+from junction.runner.budget import Budgets
 from junction.runner.changes import Baselines
 from junction.runner.history import History
 from junction.runner.journal import Event, Journal, JournalError
@@ -37,11 +39,11 @@ def start(request: Request, listener: Listener, *, again: bool = False, stage: "
     places.shield_stored_runs(request.workspace)
     stored, lock = archive.begin(request.recipe.path, request.inputs, again=again)
     with lock:
-        return asyncio.run(_Conductor(request, stored, lock, History(), listener, stage).conduct())
+        return clock.run(_Conductor(request, stored, lock, History(), listener, stage).conduct())
 
 
 def resume(request: Request, stored: StoredRun, lock: ExitStack, history: History, listener: Listener) -> History:
-    return asyncio.run(_Conductor(request, stored, lock, history, listener, None).conduct())
+    return clock.run(_Conductor(request, stored, lock, history, listener, None).conduct())
 
 
 async def run_for_another(request: Request, listener: Listener, *, in_a_clone: bool) -> tuple[StoredRun, History]:
@@ -111,7 +113,6 @@ class _Conductor:
                 on_stop(self._stop_on_signal)
             if is_resumed:
                 run.journal.emit("run_resumed", **own)
-                run.staff.unlist(stored)
                 if has_moved:
                     self._warn("the workspace's branch or HEAD has moved since the run parked")
             else:
@@ -138,9 +139,14 @@ class _Conductor:
 
     async def _perform(self) -> Result:
         run = self._run
+        await run.staff.unlist(self._stored)
+        for remark in run.staff.overridden_sign_ins() if run.recipe.needs_agents and not run.stage else ():
+            self._warn(remark)
         if run.snapshots:
             await run.snapshots.resume()
-        result = await scheduler.run_recipe(run.recipe, self._request.inputs, Scope(run, run.workspace, {}, {}))
+        await run.staff.fetch_secrets_again(run.history.agents)
+        scope = Scope(run, run.workspace, {}, {}, Budgets.of_the_system())
+        result = await scheduler.run_recipe(run.recipe, self._request.inputs, scope)
         return failed(reached) if result.status == "parked" and (reached := run.history.limit_reached) else result
 
     async def _take_last_snapshot(self) -> bool:
@@ -160,10 +166,15 @@ class _Conductor:
         position = await git.position(run.workspace) if result.status == "parked" else None
         # Listed first, so that a kill in between leaves `tick` a run that it checks and passes over.
         if result.status == "parked" and run.history.agents_awaited:
-            run.staff.list_parked(self._stored, run.history.agents_awaited, position)
+            await run.staff.list_parked(self._stored, run.history.agents_awaited, position)
         with suppress(JournalError):
             run.journal.emit(
-                "run_finished", status=result.status, output=result.output, error=result.error, position=position
+                "run_finished",
+                status=result.status,
+                output=result.output,
+                error=result.error,
+                position=position,
+                is_final=result.is_final,
             )
             return True
         return False

@@ -4,13 +4,15 @@ import asyncio
 import sys
 from collections import ChainMap
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from graphlib import TopologicalSorter
 from importlib import import_module
+from itertools import count as count_up
 from typing import Any
 
-from junction import templates
+from junction import shell, templates
 from junction.config import inputs, recipe
 from junction.config.recipe import Group, Recipe, Step, Uses
 from junction.runner import needs
@@ -40,10 +42,17 @@ async def run_recipe(entered: Recipe, values: dict[str, Any], outer: Scope) -> R
     """Its steps see nothing of a recipe that uses it."""
     run = outer.run
     names = {"inputs": values, "run": {"id": run.id}, "workspace": str(run.workspace), "python": sys.executable}
+    names["shell"] = shell.program()
     scope = replace(outer, names=names | {"here": str(entered.path.parent)}, steps=pending(entered.walk()))
     _warn_of_few_vendors(entered, scope)
     result = await under_limits(entered, scope, partial(run_steps, entered.steps))
-    return succeeded(scope.render(entered.output)) if result.ok and entered.output is not None else result
+    if not result.ok:
+        return result
+    if entered.output is not None:
+        result = succeeded(scope.render(entered.output))
+    if error := scope.render(entered.error or "").strip():
+        return replace(result, status="failed", error=error, is_final=True)
+    return result
 
 
 def _warn_of_few_vendors(entered: Recipe, scope: Scope) -> None:
@@ -66,7 +75,7 @@ async def run_steps(steps: tuple[Step, ...], scope: Scope) -> Result:
         step = steps[position]
         result = results[position] = await _run_step(step, scope)
         if result.status == "parked" or not (result.ok or step.continue_on_error):
-            stops.append(Result(result.status, error=f"{step.id}: {result.error}"))
+            stops.append(Result(result.status, error=f"{step.id}: {result.error}", is_final=result.is_final))
         if result.status != "parked":
             order.done(position)
             start_ready()
@@ -90,6 +99,7 @@ async def _run_step(step: Step, outer: Scope) -> Result:
     scope = replace(outer, key=key, step=step.id, tolerates_failure=step.continue_on_error, has_steps_inside=is_group)
     if result := scope.recall():
         scope.steps[step.id] = vars(result)
+        _learn_secrets_again(step, scope)
         return result
     try:
         result = await settled(_unless_skipped(step, scope))
@@ -100,13 +110,21 @@ async def _run_step(step: Step, outer: Scope) -> Result:
     if result.status == "skipped":
         for inner in list(step.walk())[1:]:
             _publish(inner, replace(scope, key=f"{key}/{inner.id}", step=inner.id), result)
-    _publish(step, scope, result)
-    return result
+    return _publish(step, scope, result)
 
 
-def _publish(step: Step, scope: Scope, result: Result) -> None:
+def _learn_secrets_again(finished: Step, scope: Scope) -> None:
+    """Those that its commands were given, so that after a resume the same is redacted."""
+    for step in finished.walk():
+        for name, value in step.action.env.items() if isinstance(step.action, recipe.Run) else ():
+            with suppress(templates.TemplateError):
+                scope.variables({name: value})
+
+
+def _publish(step: Step, scope: Scope, result: Result) -> Result:
+    result = scope.finish("step_finished", result, step=scope.label, tolerated=step.continue_on_error)
     scope.steps[step.id] = vars(result)
-    scope.emit("step_finished", step=scope.label, result=vars(result), tolerated=step.continue_on_error)
+    return result
 
 
 async def _unless_skipped(step: Step, scope: Scope) -> Result:
@@ -144,19 +162,26 @@ async def _rounds(step: Step, scope: Scope) -> Result:
         scope.steps[step.id] = vars(result)
         if result.status == "parked" or not (result.ok or step.continue_on_error) or this_round.holds(step.until):
             return result
-    return replace(result, status="failed", error=f"`until` was still false after {count(most, 'round')}")
+    return replace(
+        result, status="failed", error=f"`until` was still false after {count(most, 'round')}", is_final=result.ok
+    )
 
 
 async def _tries(step: Step, scope: Scope) -> Result:
     scope = scope.inside(step.cwd)
-    last = scope.whole_number("retries", step.retries, least=0)
-    for number in range(last + 1):
-        this_try = scope.part(f"~{number + 1}") if number else scope
-        if number < last and this_try.key in scope.run.history.superseded:
+    history, left = scope.run.history, scope.whole_number("retries", step.retries, least=0)
+    is_after_a_failure = False
+    for number in count_up(1):
+        this_try = scope.part(f"~{number}") if number > 1 else scope
+        if this_try.key in history.superseded:
+            # The tries before a failure of the whole run do not count against those of its resume.
+            is_after_a_failure |= this_try.key in history.forgiven
+            left -= this_try.key not in history.forgiven
             continue
         result = await within(scope.seconds("timeout", step.timeout), _perform(step.action, this_try))
-        if result.status != "failed" or number == last:
+        if result.status != "failed" or left <= 0 or (is_after_a_failure and result.is_final):
             break
+        left -= 1
         this_try.emit("retrying", reason=result.error)
     return result
 

@@ -18,7 +18,7 @@ from junction.errors import JunctionError
 from junction.git import Checkout
 from junction.hub.errors import HubUnreachable, StoreDown
 from junction.hub.post import Post
-from junction.redaction import Redactor
+from junction.redaction import MASK, Redactor
 from junction.runner import keys
 from junction.runner.archive import StoredRun
 from junction.runner.budget import Budgets
@@ -118,6 +118,35 @@ class Scope:
     def emit(self, kind: str, /, **details: Any) -> None:
         self.run.journal.emit(kind, key=self.key, **details)
 
+    def passed_on(self, text: str) -> str:
+        """An output as later steps get it."""
+        redacted = self.run.redactor.text(text)
+        if redacted != text:
+            self._warn_of_redaction()
+        return redacted
+
+    def finish(self, kind: str, result: Result, **details: Any) -> Result:
+        """Record how this work ended. Returns the result as it is recorded, which is what a resume would find."""
+        redacted = Result(**self.run.journal.redacted(vars(result)))
+        if (redacted.output, redacted.results) != (result.output, result.results):
+            self._warn_of_redaction()
+        recorded = redacted
+        # At a limit the work stops as if it parked, so that nothing tolerates or retries it. But it has failed.
+        if result.status == "parked" and self.run.history.limit_reached:
+            recorded, details = replace(redacted, status="failed"), details | {"tolerated": False}
+        self.emit(kind, result=vars(recorded), **details)
+        return redacted
+
+    def _warn_of_redaction(self) -> None:
+        self.emit("warning", text=f"its output held a secret, which later steps get as {MASK}", about_work=True)
+
+    def variables(self, env: Mapping[str, str | None]) -> dict[str, str | None]:
+        """A command's `env`, rendered. A value that is named like a credential is a secret from now on."""
+        rendered = {name: value and self.render(value) for name, value in env.items()}
+        for name, value in rendered.items():
+            self.run.redactor.learn_variable(name, value or "", in_a_recipe=True)
+        return rendered
+
     @property
     def visible(self) -> dict[str, Any]:
         return {**self.names, "steps": self.steps, "git": Checkout(self.cwd)}
@@ -176,9 +205,7 @@ async def piece(scope: Scope, work: Callable[[Scope], Awaitable[Result]], **abou
     """A piece of a step that the journal records on its own: an item, a round or one of several tasks."""
     if result := scope.recall():
         return result
-    result = await settled(work(scope))
-    scope.emit("piece_finished", result=vars(result), **about)
-    return result
+    return scope.finish("piece_finished", await settled(work(scope)), **about)
 
 
 async def within(seconds: float | None, work: Awaitable[Result]) -> Result:

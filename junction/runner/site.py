@@ -1,12 +1,16 @@
 """Where a task works."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
+from junction import process
 from junction.runner import needs
 from junction.runner.answers import Rejected
 from junction.runner.changes import Baseline
 from junction.runner.job import Job
+
+Check = Callable[[Mapping[str, str | None]], Awaitable[process.Finished]]
+"""Runs a task's `verify` with these further variables."""
 
 
 class Conflict(Rejected):
@@ -27,7 +31,7 @@ class Site:
 
     @property
     def variables(self) -> Mapping[str, str | None]:
-        """For the agent and for `verify`. None unsets one."""
+        """For the agent. None unsets one."""
         return {}
 
     @property
@@ -48,8 +52,9 @@ class Site:
         if self.baseline is None:
             await self._begin()
 
-    async def mend(self) -> None:
-        """Before `verify`."""
+    async def verify(self, run: Check, command: str) -> process.Finished:
+        """`command` is what `run` runs, as text."""
+        return await run({})
 
     async def deliver(self) -> None:
         """Raises Conflict, after which the next attempt starts afresh."""

@@ -4,10 +4,11 @@ import asyncio
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from typing import TypeVar
 
+from junction.agents.credentials import SecretError
 from junction.config.settings import Agent
 from junction.failover.policy import Decision, Failure, Health, Rest
 from junction.failover.roster import Roster
@@ -27,12 +28,12 @@ class Staff:
         self._probing: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._probed: dict[str, Failure | None] = {}
 
-    def candidates(self, names: tuple[str, ...], role: str | None) -> list[Agent]:
+    def candidates(self, names: tuple[str, ...], role: str | None, access: str | None) -> list[Agent]:
         """In the order in which they are preferred."""
         settings = self.roster.settings
         if names:
-            return [agent for name in dict.fromkeys(names) if (agent := settings.agent(name))]
-        able = [agent for agent in settings.agents if agent.takes(role)]
+            return [agent for name in dict.fromkeys(names) if (agent := settings.agent(name)) and agent.may(access)]
+        able = [agent for agent in settings.agents if agent.takes(role) and agent.may(access)]
         active = able and self._read().active
         return sorted(able, key=lambda agent: agent is not active)
 
@@ -62,7 +63,7 @@ class Staff:
                 if not result.failure:
                     self.roster.record_success(state, agent, proof="probe", began=began)
 
-            self._edit(record)
+            await self._edit(record)
             if result.failure:
                 return result.failure, await self.failed(agent, result.failure, began, "probe")
             return None
@@ -75,39 +76,51 @@ class Staff:
             state.set_health(agent.name, decision.health)
             return decision
 
-        return self._edit(record)
+        return await self._edit(record)
 
-    def succeeded(self, agent: Agent, began: float) -> None:
+    async def succeeded(self, agent: Agent, began: float) -> None:
         if self._read().health(agent.name) != Health():
-            self._edit(lambda state: self.roster.record_success(state, agent, proof="task", began=began))
+            await self._edit(lambda state: self.roster.record_success(state, agent, proof="task", began=began))
 
-    def list_parked(self, run: StoredRun, agents: set[str], position: str | None) -> None:
+    async def list_parked(self, run: StoredRun, agents: set[str], position: str | None) -> None:
         entry = {"agents": sorted(agents), "position": position}
-        self._edit(lambda state: state.parked.update({str(run.address): entry}))
+        await self._edit(lambda state: state.parked.update({str(run.address): entry}))
         if self.roster.state_file.path:
             with suppress(OSError):
                 run.awaits_agents.touch()
 
-    def unlist(self, run: StoredRun) -> None:
+    async def unlist(self, run: StoredRun) -> None:
         run.awaits_agents.unlink(missing_ok=True)
         if str(run.address) in self._read().parked:
-            self._edit(lambda state: state.parked.pop(str(run.address), None))
+            await self._edit(lambda state: state.parked.pop(str(run.address), None))
+
+    async def fetch_secrets_again(self, names: Container[str]) -> None:
+        """Those of the agents that worked before a resume, so that what was redacted then still is."""
+        for agent in (agent for agent in self.roster.settings.agents if agent.name in names):
+            with suppress(SecretError):
+                await self.roster.credentials.environment(agent)
+
+    def overridden_sign_ins(self) -> Iterator[str]:
+        """Nobody should learn from a bill that their subscription was not used."""
+        for agent in self.roster.settings.agents:
+            if agent.cli and (found := self.roster.credentials.sign_in(agent)).overrides:
+                yield f"{agent.name} uses {found.describe()}"
 
     def _read(self) -> State:
-        return self._despite_the_file(self.roster.state_file.read)
-
-    def _edit(self, change: Callable[[State], T]) -> T:
-        def edit() -> T:
-            with self.roster.state_file.editing() as state:
-                return change(state)
-
-        return self._despite_the_file(edit)
-
-    def _despite_the_file(self, use: Callable[[], T]) -> T:
-        # A takeover must not fail because a folder is read-only.
         try:
-            return use()
+            return self.roster.state_file.read()
         except StateError as error:
-            self.roster.warn(f"{error}; this run keeps the agents' health to itself")
-            self.roster.state_file.keep_in_memory()
-            return use()
+            self._do_without_the_file(error)
+            return self.roster.state_file.read()
+
+    async def _edit(self, change: Callable[[State], T]) -> T:
+        try:
+            return await self.roster.state_file.edit(change)
+        except StateError as error:
+            self._do_without_the_file(error)
+            return await self.roster.state_file.edit(change)
+
+    def _do_without_the_file(self, error: StateError) -> None:
+        """A takeover must not fail because a folder is read-only."""
+        self.roster.warn(f"{error}; this run keeps the agents' health to itself")
+        self.roster.state_file.keep_in_memory()

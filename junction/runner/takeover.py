@@ -15,6 +15,7 @@ async def hand_over(
         return ""
     names = {
         **record.stopped,
+        "passed_over": record.passed_over,
         "notes": record.notes,
         "output": record.last_words,
         "changes": await baseline.changes() if baseline else [],

@@ -12,6 +12,7 @@ class Tally:
     input_tokens: int | None = None
     output_tokens: int | None = None
     reported_cost_usd: float = 0.0
+    estimated_cost_usd: float = 0.0
     attempts_with_cost: int = 0
 
     def add(self, usage: dict[str, Any]) -> None:
@@ -21,6 +22,7 @@ class Tally:
         if usage["cost_usd"] is not None:
             self.reported_cost_usd += usage["cost_usd"]
             self.attempts_with_cost += 1
+        self.estimated_cost_usd += usage.get("estimated_cost_usd") or 0
 
     def summary(self) -> dict[str, Any]:
         """A cost that was not reported is unknown, and so is any sum that it is part of."""
@@ -32,4 +34,5 @@ class Tally:
             "output_tokens": self.output_tokens,
             "cost_usd": reported if self.attempts_with_cost == self.attempts else None,
             "reported_cost_usd": reported,
+            "estimated_cost_usd": round(self.estimated_cost_usd, 6),
         }

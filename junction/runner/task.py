@@ -11,6 +11,7 @@ from junction.config.recipe import Task
 from junction.config.settings import Agent
 from junction.failover.policy import PASSING_TROUBLES, Decision, Failure, Rest
 from junction.git import Checkout
+from junction.process import clock
 from junction.runner import answers, config_changes
 from junction.runner.attempt import Attempt, Outcome
 from junction.runner.job import Job
@@ -73,6 +74,7 @@ class _TaskRun:
             result = failed(f"timed out after {durations.spell(self._job.timeout or 0)}")
         if result.ok:
             await self._site.tidy()
+            result = replace(result, changes=self._record.changes)
         elif result.status == "parked" and self._job.may_wait:
             mail = await self._post.seats.vacate(alias=self._alias)
             await hand_over(self._scope, self._site.baseline, mail, parked=True)
@@ -114,12 +116,12 @@ class _TaskRun:
 
     async def _wait(self, wait: Wait) -> None:
         self._scope.emit("waiting", agent=wait.agent.name, kind=wait.rest.kind, until=wait.rest.until)
-        began, before = time.monotonic(), self._rests()
+        began, before = clock.now(), self._rests()
         while wait.agent.name in before and self._rests().keys() >= before.keys():
             await asyncio.sleep(min(_RECHECK_SECONDS, max(0.01, wait.rest.until - time.time())))
             if time.time() >= wait.rest.until:
                 break
-        self._rotation.wait_left -= time.monotonic() - began
+        self._rotation.wait_left -= clock.now() - began
 
     async def _turn(self, agent: Agent) -> Result | None:
         """None if the task is to be tried again."""
@@ -138,7 +140,7 @@ class _TaskRun:
         if isinstance(outcome, Failure) and outcome.kind != "task":
             self._agent_failed(agent, outcome, await self._staff.failed(agent, outcome, began), source="task")
             return None
-        self._staff.succeeded(agent, began)
+        await self._staff.succeeded(agent, began)
         if isinstance(outcome, Result):
             return outcome
         reason = outcome.reason if isinstance(outcome, Failure) else str(outcome)

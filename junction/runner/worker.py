@@ -110,6 +110,7 @@ class _Slot:
         self._pieces: dict[str, list[Message]] = {}
         """By runner."""
         self._current: tuple[str, Commission] | None = None
+        self._last_taken: str | None = None
         self._doing: set[asyncio.Task[None]] = set()
 
     async def attend(self) -> str:
@@ -143,6 +144,8 @@ class _Slot:
                 self._pieces.pop(sender, None)
                 if self._current and (self._current[0], self._current[1].id) == (sender, task_id):
                     self._current[1].working.cancel()
+            case {"type": "task_assignment", "task_id": task_id} if task_id == self._last_taken:
+                pass  # It was sent again after a stall.
             case {"type": "files"} if await self._holds_the_token(sender):
                 self._pieces.setdefault(sender, []).append(message)
             case {"type": "task_assignment", "task_id": task_id} if await self._holds_the_token(sender):
@@ -151,6 +154,7 @@ class _Slot:
                     with suppress(Refusal):
                         await self._send(sender, {"type": "response", "task_id": task_id, "busy": True})
                     return
+                self._last_taken = task_id
                 self._current = sender, Commission(message, objects, worker.role, worker.settings, worker.workspace)
                 self._doing.add(doing := asyncio.create_task(self._do(*self._current)))
                 doing.add_done_callback(self._done)

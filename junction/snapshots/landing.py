@@ -7,6 +7,7 @@ each by a rename. So after a kill or on a full disk every file is whole, and lan
 import asyncio
 import errno
 import json
+import math
 import os
 import shutil
 import stat
@@ -23,7 +24,6 @@ from junction.snapshots.merging import Collision, merge
 from junction.snapshots.snapshot import Change, Changes, File, decode_changes, mode_of, parents
 from junction.snapshots.store import Store
 
-_LOCK_POLL_SECONDS = 0.01
 _turns: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
 
@@ -54,9 +54,7 @@ class Plan:
 async def alone(repository: Repository) -> AsyncIterator[None]:
     """No other landing in this checkout, of this run or another."""
     async with _turns[repository.git_folder]:
-        while (lock := files.try_lock(_staging_folder(repository))) is None:
-            await asyncio.sleep(_LOCK_POLL_SECONDS)
-        with lock:
+        with await files.locked_in_turn(_staging_folder(repository), math.inf):
             yield
 
 

@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
 
+from junction import shell
 from junction.errors import JunctionError
 from junction.templates.sandbox import Meter, Sandbox, meter
 from junction.templates.sandbox import as_text as as_text
@@ -26,6 +28,7 @@ class TemplateError(JunctionError):
 
 
 _sandbox = Sandbox()
+_sandbox.filters["strict"] = lambda script: shell.strict(as_text(script))
 BUILT_IN_NAMES = frozenset(_sandbox.globals)
 
 
@@ -50,6 +53,14 @@ def parse(source: str) -> list[nodes.Node]:
             if node.name not in known:
                 raise jinja2.TemplateSyntaxError(f"no {kind} `{node.name}`{suggestion(node.name, known)}", node.lineno)
     return found
+
+
+def lines_with_dollar_braces(source: str) -> list[int]:
+    """Where a `$` stands right before the `{{` of an expression. The source must parse."""
+    if "${{" not in source:
+        return []
+    pairs = pairwise(_sandbox.lex(source))
+    return [line for (_, _, text), (line, kind, _) in pairs if kind == "variable_begin" and text.endswith("$")]
 
 
 def render(source: str, names: Mapping[str, Any]) -> str:

@@ -103,7 +103,7 @@ class Worktree:
         account = self._records / "landed.json"
         if plan_of(self._records).exists():
             return Plan.load(plan_of(self._records)), Landed(**json.loads(account.read_bytes()))
-        allowed, landed = await self._protect(await self._changes(), users_version)
+        allowed, landed = await self._protect(await self.changes(), users_version)
         files.replace(account, json.dumps(vars(landed)))
         return Plan(allowed, landing.folders_on_disk(self.path, allowed)), landed
 
@@ -129,7 +129,7 @@ class Worktree:
         if not self.path.is_dir():
             return False
         with suppress(JunctionError, OSError):
-            if await self._changes():
+            if await self.changes():
                 return True
             now = self._scanner.latest
             ignored = await asyncio.to_thread(leftovers.ignored_files, self.path, now)
@@ -151,7 +151,8 @@ class Worktree:
         self._now = await self._scanner.scan(self.path / ".git/index")
         return self._now
 
-    async def _changes(self) -> Changes:
+    async def changes(self) -> Changes:
+        """The task's work so far. Raises CannotLand."""
         now = await self._look()
         if unreadable := now.left_out_as("unreadable"):
             raise CannotLand(f"the work in {unreadable[0]} cannot be merged, because it cannot be read")

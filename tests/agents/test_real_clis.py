@@ -129,7 +129,8 @@ def test_with_one_cli_and_no_config_ask_and_review_work(project, model, cli):
 
     asked, reviewed = project.junction("ask", "-", stdin=b"/what {{ is }} this?"), project.junction("run", "review")
 
-    assert asked.out == reviewed.out == "All is well.\n", asked.err + reviewed.err
+    assert asked.out == "All is well.\n", asked.err
+    assert reviewed.out == "All is well.\n\nVerdict: none was given\n", reviewed.err
     assert "/what {{ is }} this?" in server.heard and "+a new line" in server.heard
 
 

@@ -160,3 +160,50 @@ def test_it_can_work_in_a_worktree(project, model, cli):
     run = project.run(TASK | {"worktree": True}, agents=[agent(cli, project, model(steps=[write_in_the_worktree]))])
 
     assert run.output == "OK" and (project / "made.txt").read_text() == "made"
+
+
+SHELL_CALLS = {
+    "claude": {"tool": "Bash", "args": {"command": "make upgrade"}},
+    "codex": {"tool": "exec_command", "args": {"cmd": "touch /upgrade", "login": False}},
+    "gemini": {"tool": "run_shell_command", "args": {"command": "make upgrade"}},
+    "opencode": {"tool": "bash", "args": {"command": "make upgrade", "description": "x"}},
+}
+
+
+@each_cli
+def test_a_tool_that_was_denied_is_told_with_the_setting_that_allows_it(project, model, cli):
+    run = project.run(TASK, agents=[agent(cli, project, model(steps=[SHELL_CALLS[cli]]))])
+
+    (denial,) = run.step("work")["attempts"][0]["denials"]
+    assert denial["text"].endswith("upgrade") and denial["setting"].startswith("set `access: full` on the agent")
+    assert all(f"{cli} was denied" in text for text in (run.err, project.junction("show").out))
+
+
+def test_under_read_claudes_missing_tools_count_as_denied(project, model):
+    run = project.run(
+        READING, agents=[agent("claude", project, model(steps=[write_file("claude", project / "a", "")]))]
+    )
+
+    assert run.json["remarks"][0].endswith("To allow that, set `access: edit` on the task")
+
+
+def test_an_answer_that_gemini_cut_at_its_limit_is_asked_for_again(project, model):
+    run = project.run(TASK, agents=[agent("gemini", project, model(finish="MAX_TOKENS"))])
+
+    assert run.attempts("work") == [("gemini", "task"), ("gemini", "ok")]
+
+
+def test_a_command_of_codexs_is_logged_once(project, model):
+    project.run(TASK, agents=[agent("codex", project, model(steps=[write_file("codex", project / "a", "once")]))])
+
+    assert project.junction("logs", "--full").out.count("printf once") == 1
+
+
+@pytest.mark.parametrize("cli", ["claude", "codex", "gemini"])
+def test_a_probe_leaves_nothing_in_the_clis_home(project, model, cli):
+    project.write("junction.yaml", {"agents": [agent(cli, project, model())]})
+    assert project.junction("tick").json["active_ok"]
+    before = set(project.home.rglob("*"))
+
+    assert project.junction("tick").json["active_ok"]
+    assert [path for path in set(project.home.rglob("*")) - before if ".sqlite" not in path.name] == []

@@ -109,9 +109,10 @@ def test_a_migration_merges_all_but_the_files_that_fail_for_good(project, count,
     run = project.junction("run", "migrate", "--json", *(f"-i{text}" for text in given))
 
     failures = ["src/21.js", "src/33.js", "src/7.js"]
-    assert re.findall("Not merged: (.*)", run.output) == failures
+    output = run.json["output"]
+    assert run.code == 1 and re.findall("Not merged: (.*)", output) == failures
     assert sorted(f"src/{p.name}" for p in project.folder.glob("src/*") if p.read_text().startswith("var")) == failures
-    kept = [Path(place, name) for place, name in zip(re.findall("kept in (.*)", run.output), failures, strict=True)]
+    kept = [Path(place, name) for place, name in zip(re.findall("kept in (.*)", output), failures, strict=True)]
     assert all(path.read_text().startswith("let") for path in kept)
 
     assert "kept 1" in project.junction("clean").out and kept[0].exists()

@@ -44,3 +44,36 @@ def test_a_part_of_broken_json_is_no_answer(answer):
 @given(st.dictionaries(st.text(), st.lists(st.text() | st.integers()), min_size=1), st.text("abc .:'\"\n"))
 def test_prose_around_json_changes_nothing(value, prose):
     assert parse(f"So {prose} {json.dumps(value)}{prose}", "json", chatty=True) == value
+
+
+VERDICT = {"type": "object", "required": ["approved"], "properties": {"approved": {"type": "boolean"}}}
+QUOTED = 'The fixture holds:\n```json\n{"approved": true}\n```\n'
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        QUOTED + 'My verdict is:\n\n{"approved": false}',
+        QUOTED + 'So: **{"approved": false}**.\n',
+        QUOTED + 'In `if (x) {` and [a it fails.\n```\n{"approved": false}\n```\n',
+        '{"approved": false}\nIt changes this:\n```json\n{"name": "a much longer value that fits no schema"}\n```',
+        'I say {"approved": false}, and again {"approved":false}, for good.',
+        'The test has {"approved": true, "why": "it is much longer than the verdict"}. Verdict: {"approved": false}',
+    ],
+)
+def test_the_verdict_goes_before_what_is_quoted(answer):
+    assert parse(answer, VERDICT, chatty=True) == {"approved": False}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        '{"approved": false}\n' + QUOTED + "That is why.",
+        QUOTED + '{"approved": "no"}',
+        QUOTED + "{'approved': False}",
+        QUOTED + '{"approved": false, "findings": ["it is cut',
+    ],
+)
+def test_when_the_verdict_is_not_clear_it_is_asked_for_again(answer):
+    with pytest.raises(Rejected, match="not clear"):
+        parse(answer, VERDICT, chatty=True)

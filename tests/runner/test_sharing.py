@@ -160,12 +160,12 @@ def test_a_dry_run_leaves_even_a_damaged_state_file_alone(project):
 
 
 def test_a_printed_recipe_can_be_tested_beside_one_without_drills(project):
-    project.write("mine.yaml", project.junction("recipes", "review").out.replace('== "Two', '== "No'))
+    project.write("mine.yaml", project.junction("recipes", "review").out.replace('with("Two', 'with("No'))
     project.write("plain.yaml", {"steps": [{"run": ["true"]}]})
 
     tested = project.junction("test", "plain.yaml", "mine.yaml")
 
-    assert tested.code == 1 and "no drills: plain" in tested.out and 'output is "Two findings."' in tested.out
+    assert tested.code == 1 and "no drills: plain" in tested.out and 'output is "Two findings.' in tested.out
 
 
 def test_review_says_what_to_do_without_its_base(project):

@@ -164,6 +164,7 @@ def test_workers_message_each_other_while_they_work(project):
     assert run.step("c")["results"][1] == {
         "item": "y",
         "status": "succeeded",
+        "changes": None,
         "output": "y heard x",
         "error": None,
         "agent": "hand",

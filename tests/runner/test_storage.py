@@ -20,7 +20,7 @@ def small_disk(project):
 @pytest.mark.parametrize("kind", ["run", "prompt"])
 def test_a_full_disk_loses_no_finished_step(project, small_disk, kind):
     counted = 'echo "$JUNCTION_STEP" >> "$HOME/ran"; '
-    fills = counted + "cat /dev/zero > filler; seq 200000"
+    fills = counted + "cat /dev/zero > filler || true; seq 200000"
     steps = [
         {"id": "before", "run": counted + "echo first"},
         {"id": "fills", "returns": "lines", kind: fills},

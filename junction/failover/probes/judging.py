@@ -23,7 +23,8 @@ def failure_of(redactor: Redactor, *evidence: str, otherwise: str = "") -> Failu
     failure = classify(
         *(redactor.text(text) for text in evidence if text.strip()), now=time.time(), otherwise=otherwise
     )
-    # A probe has no task that could be at fault.
+    # A probe has no task that could be at fault, or could have printed this.
+    failure = replace(failure, is_doubtful=False)
     return replace(failure, kind="crash") if failure.kind == "task" else failure
 
 

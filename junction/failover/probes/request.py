@@ -1,6 +1,9 @@
 """The smallest real task, for a CLI that has no probes."""
 
-from junction import agents, scratch
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from junction import agents, files, scratch
 from junction.agents.credentials import Credentials
 from junction.agents.protocol import Assignment, Report
 from junction.config.settings import Agent, Probe
@@ -20,10 +23,18 @@ async def check(probe: Probe, agent: Agent, credentials: Credentials) -> Failure
     async def ask() -> str:
         env = await credentials.environment(agent)
         # In an empty folder, so that no project's instructions add to the cost.
-        with scratch.folder() as folder:
-            assignment = Assignment(agent, _SMALLEST_TASK, folder, env, "read")
+        with _empty_folder() as folder:
+            assignment = Assignment(agent, _SMALLEST_TASK, folder, env, "read", is_probe=True)
             return await agents.driver(agent.cli or "")(assignment, report)
 
     outcome = await supervise(ask, report, credentials.redactor, patience=_PATIENCE_SECONDS)
     # If only the task was at fault, the model was reached.
     return outcome if isinstance(outcome, Failure) and outcome.kind != "task" else None
+
+
+def _empty_folder() -> AbstractContextManager[Path]:
+    """Always the same if it can be, since the CLIs keep something in their homes for each folder they see."""
+    try:
+        return nullcontext(files.make_folder(files.user_state_folder() / "probes"))
+    except OSError:
+        return scratch.folder()

@@ -4,7 +4,7 @@ import asyncio
 
 from junction.config.recipe import Approve
 from junction.process import terminal
-from junction.runner.results import Result, failed, parked, succeeded
+from junction.runner.results import Result, parked, succeeded
 from junction.runner.scope import Scope
 from junction.text import printable
 
@@ -22,7 +22,7 @@ async def perform(action: Approve, scope: Scope) -> Result:
         return parked(f"it waits for `junction approve {scope.run.id}`, or the same with --reject")
     if approval["approved"]:
         return succeeded(approval["text"])
-    return failed(": ".join(filter(None, ["rejected", approval["text"]])))
+    return Result("failed", error=": ".join(filter(None, ["rejected", approval["text"]])), is_final=True)
 
 
 async def _ask(key: str) -> tuple[bool, str] | None:

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
-from junction import durations, process
+from junction import durations, process, shell
 from junction.config.recipe import Run
 from junction.config.settings import Command
-from junction.redaction import MASK
 from junction.runner import answers
 from junction.runner.results import Result
 from junction.runner.scope import Scope
@@ -16,14 +15,10 @@ ERROR_LENGTH = 4000
 
 async def perform(action: Run, scope: Scope) -> Result:
     timeout = scope.seconds("timeout", action.timeout)
-    variables = {name: value and scope.render(value) for name, value in action.env.items()}
-    for name, value in variables.items():
-        scope.run.redactor.learn_variable(name, value or "")
+    variables = scope.variables(action.env)
     async with scope.budgets.room():
         finished = await run_command(action.command, scope, variables, scope.render(action.stdin), timeout)
-    text, error = scope.run.redactor.text(finished.stdout.text), None
-    if text.count(MASK) > finished.stdout.data.count(MASK.encode()):
-        scope.emit("warning", text=f"its output held a secret, which later steps get as {MASK}")
+    text, error = scope.passed_on(finished.stdout.text), None
     if finished.code != 0:
         how = finished.ending if finished.code else f"timed out after {durations.spell(timeout or 0)}"
         said = ending(scope.run.redactor.text(finished.stderr.text), ERROR_LENGTH)
@@ -47,4 +42,6 @@ async def run_command(
     command = command if isinstance(command, str) else tuple(map(scope.render, command))
     if scope.run.stage:
         command = scope.run.stage.stand_in(command, scope)
+    if isinstance(command, str):
+        command = shell.program(), "-c", shell.strict(command)
     return await process.run(command, cwd=scope.cwd, env=env, stdin=stdin, timeout=timeout)

@@ -68,7 +68,9 @@ async def _work(action: Coordinate, tasks: list[Any], scope: Scope, desk: str | 
 async def _default_count(workers: Task, scope: Scope) -> int:
     """Enough to keep every connected peer busy."""
     post, connected = scope.run.post, 0
-    roles = {agent.peer_role for agent in scope.run.staff.candidates(workers.agents, workers.role) if agent.peer_role}
+    roles = {
+        agent.peer_role for agent in scope.run.staff.candidates(workers.agents, workers.role, None) if agent.peer_role
+    }
     for role in roles if post.is_lasting else ():
         await post.connect()
         connected += len(await post.seats.find_peers(role=role, seconds=0))

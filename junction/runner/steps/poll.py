@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from junction.config.recipe import Poll
 from junction.config.settings import Agent
+from junction.runner import keys
 from junction.runner.job import Job
 from junction.runner.results import Result, parked, succeeded
 from junction.runner.scope import Scope, piece
@@ -19,7 +20,7 @@ async def perform(action: Poll, scope: Scope) -> Result:
 
     async def ask(agent: Agent, *, waits: bool) -> None:
         results[agent.name] = await piece(
-            job.scope.part(f":{agent.name}"),
+            job.scope.part(f":{keys.escaped(agent.name)}"),
             lambda part: run_job(replace(job, scope=part, candidates=[agent], may_wait=waits)),
         )
 
