@@ -250,6 +250,8 @@ quota:
   - "429 \"Your team 0a1b-2c3d has used all available credits.\""
 
 auth:
+  - "API Error: The sign-in with the browser did not complete."
+  - "API Error: This client was set up without authentication details"
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":null,\"duration_ms\":88,\"result\":\"Not logged in · Please run /login\"}"
   - "API Error: 401 {\"type\":\"error\",\"error\":{\"type\":\"authentication_error\",\"message\":\"OAuth token has expired. Please obtain a new token or refresh your existing token.\"},\"request_id\":\"req_01Qx429example\"} · Please run /login"
   - "{\"type\":\"system\",\"subtype\":\"api_retry\",\"attempt\":1,\"max_retries\":10,\"retry_delay_ms\":529,\"error_status\":401,\"error\":\"authentication_failed\"}\n{\"type\":\"system\",\"subtype\":\"api_retry\",\"attempt\":2,\"max_retries\":10,\"retry_delay_ms\":1170,\"error_status\":401,\"error\":\"authentication_failed\"}"
@@ -429,6 +431,10 @@ auth:
   - "Cached credentials are not valid: invalid_client"
 
 config:
+  - "API Error: 400 {\"error\":{\"message\":\"Parameter 'effort' must be one of: low, high\"}}"
+  - {"text": "error: too many arguments. Expected 1 argument but got 3.", "doubtful": true}
+  - {"text": "ReferenceError: agent executable not found at /opt/agent/run", "doubtful": true}
+  - {"text": "could not start the agent: program not found", "doubtful": true}
   - "There's an issue with the selected model (claude-sonet-6). It may not exist or you may not have access to it. Run --model to pick a different model."
   - "API Error: 404 {\"type\":\"error\",\"error\":{\"type\":\"not_found_error\",\"message\":\"model: claude-haiku-2-20230401\"}}"
   - {"text": "error: unknown option '--max-retry'\n(Did you mean --max-turns?)", "doubtful": true}
@@ -745,6 +751,7 @@ rate_limit:
   - {"text": "Too many parallel requests", "doubtful": true}
 
 overloaded:
+  - "unexpected status 503 Service Unavailable, auth error: 503, auth error code: circuit_open"
   - "API Error: Repeated 529 Overloaded errors. The API is at capacity; this is not your usage limit."
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":500,\"duration_ms\":40129,\"result\":\"API Error: 500 Internal server error. This is a server-side issue, usually temporary.\"}"
   - "Opus is experiencing high load, please use /model to switch to Sonnet"
