@@ -889,6 +889,7 @@ overloaded:
   - "API Error: Something broke. Please try again later."
 
 network:
+  - "API Error: 500 from the proxy: all connection attempts failed"
   - "API Error: Unable to connect to API (ECONNRESET)"
   - "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":true,\"api_error_status\":null,\"duration_ms\":183401,\"result\":\"Request timed out\"}"
   - "API Error: The socket connection was closed unexpectedly. For more information, pass `verbose: true` in the second argument to fetch()"
