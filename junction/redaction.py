@@ -18,8 +18,12 @@ _CREDENTIAL_NAME = re.compile(
     re.IGNORECASE,
 )
 _SURELY_A_CREDENTIAL = re.compile(
-    r"(?:API|ACCESS|PRIVATE|LICEN[CS]E|SIGNING|ENCRYPTION|MASTER|STORE)_?KEY|TOKEN|SECRET|PASS|CREDENTIAL|(?:^|_)PAT(?:_|$)",
+    r"(?:API|ACCESS|PRIVATE|LICEN[CS]E|SIGNING|ENCRYPTION|MASTER|STORE)_?KEY|TOKEN|SECRET|PASS|CREDENTIAL|(?:^|_)PAT(?:_|$)"
+    r"|AUTH|JWT|HMAC|SESSION|COOKIE|(?:^|_)APP_KEY",
     re.IGNORECASE,
+)
+_NAME_OF_A_SETTING = re.compile(
+    r"(?!.*(?:secret|pass|token|_live_|_test_))[a-z]{1,15}(?:[-_.][a-z]{1,15})+", re.IGNORECASE
 )
 _WORD = re.compile(r"(?:[A-Za-z][a-z]*+(?:[A-Z][a-z]{2,}+)*+|[A-Z]++)?\d{0,5}")
 _LONGEST_WORD = 30
@@ -56,10 +60,10 @@ class Redactor:
         """Learn the value if it and its name look like a credential's."""
         if len(value) < SHORTEST_AMBIENT_SECRET or not _CREDENTIAL_NAME.search(name) or _HARMLESS_NAME.search(name):
             return
-        if _is_a_path(value):
+        if _is_a_path(value, may_be_missing="PASS" not in name.upper()):
             return
         # A "key" is often the name of a setting. In the environment, words with hyphens may also be a passphrase.
-        is_a_name = _is_words(value) and (in_a_recipe or "-" not in value)
+        is_a_name = _NAME_OF_A_SETTING.fullmatch(value) and (in_a_recipe or "-" not in value)
         if _SURELY_A_CREDENTIAL.search(name) or not is_a_name:
             self.learn(value)
 
@@ -105,10 +109,10 @@ class Redactor:
         return found[0] if masked == value else json.dumps(masked, ensure_ascii=False)
 
 
-def _is_a_path(value: str) -> bool:
+def _is_a_path(value: str, *, may_be_missing: bool) -> bool:
     """An encoded secret can start with a slash too, but is not made of words."""
     starts_as_one = re.match(r"(?:~|\.\.?)?/|[A-Za-z]:\\", value)
-    return bool(starts_as_one and _is_words(value)) or (os.sep in value and os.path.lexists(value))
+    return bool(may_be_missing and starts_as_one and _is_words(value)) or (os.sep in value and os.path.lexists(value))
 
 
 def _is_words(value: str) -> bool:

@@ -101,6 +101,12 @@ def test_what_only_resembles_a_secret_reaches_the_next_step_as_it_is(project):
     [
         ("API_KEY", "plain_words_only"),
         ("DB_PASS", "correct.horse.battery"),
+        ("DB_PASSWORD", "/Summer/Rain2024"),
+        ("DB_AUTH", "admin:Summer2024"),
+        ("JWT_KEY", "plain_words_only"),
+        ("SHOP_KEY", "qzjxkvbwpmfhdgtrlnsycaeu"),
+        ("SHOP_KEY", "my_super_secret_one"),
+        ("SHOP_KEY", "key_abcdefabcdef12"),
         ("KEY", "/wJalrXUtn9FEMI/K7MDENG/bPxRfiCY"),
     ],
 )

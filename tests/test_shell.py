@@ -35,6 +35,15 @@ def outcome(*command):
         ("(exit 7) || echo $? | cat", 0, "7"),
         ("sleep 9 & jobs -p | wc -l; kill $!", 0, "1"),
         ("set +e; false; echo on", 0, "on"),
+        ("echo PASS | sort | uniq\necho FAIL 2>&1 | grep PASS", 1, "PASS"),
+        ("echo a | sort | cat\ncd /\nyes 2>&1 | head -1\npwd", 0, "a y /"),
+        ("echo a | sort | cat # why\n\nfalse\necho b 2>&1 | cat", 1, "a"),
+        ("cat <<E | cat\nif\n  \\$(a | b)\nE", 0, "if $(a | b)"),
+        ("cat <<'E' | cat\na | b\n  E\nc | d\nE", 0, "a | b E c | d"),
+        ("echo x 2>&1 | cat | cat # why\ncat <<-E | cat\nq | r\n\tE", 0, "x q | r"),
+        ("echo x 2>&1 | cat | cat # why\necho a \\\n b | cat\necho c 2>&1 | cat", 0, "x a b c"),
+        ("cat <<E | head -1\n$(seq 99999)\nE", 0, "1"),
+        ("f() { yes | head -1; }; export -f f; bash -c 'f 2>&1'", 0, "y"),
     ],
 )
 def test_it_stops_at_the_first_failure_and_forgives_only_sigpipe(script, code, printed):
@@ -48,6 +57,7 @@ def random_script(chance, depth=2):
     one, other = (random_script(chance, chance.randrange(depth)) for _ in range(2))
     reader = chance.choice(["cat", "tr / x 2>&1", "(cat; false)", "cat | cat", "cat > /dev/null"])
     forms = ["{0} && {1}", "{0} || {1}", "{0}; {1}", "{0}\n{1}", "({0}); {1}", "if {0}; then {1}; fi", "echo $({0})"]
+    forms += ["{0} | cat | {2}\n{1}\necho $v 2>&1 | {2}"]
     forms += ["{0} | {2}", "{0} 2>&1 | {2}", "{{ {0}; }} |& {2}", "{0} && {1} 2>&1 | {2}; echo $v; pwd"] * 2
     return chance.choice(forms).format(one, other, reader).replace("fi 2>&1", "fi")
 

@@ -12,7 +12,7 @@ from typing import Any
 from junction import files, process, scratch
 from junction.agents.cli import SERVER_NAME, TOOL_TIMEOUT_SECONDS, Cli, Event, settings_in
 from junction.agents.protocol import Assignment, Report, Usage
-from junction.agents.sign_in import CLAUDE_BILLED_BY
+from junction.agents.sign_in import CLAUDE_BILLED_BY, first_set
 from junction.config.json_editing import JsonText
 
 _ACCESS = {
@@ -30,6 +30,7 @@ _VERSION_SECONDS = 30
 _READING_VARIABLES = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
 _PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 _EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_BOOKKEEPING_TOOLS = ("TodoWrite", "TaskUpdate", f"mcp__{SERVER_NAME}__")
 _RETRIES_TO_REFRESH = 2
 """With a sign-in it reports a 401, and only then refreshes its token."""
 _INPUT_KINDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -42,7 +43,7 @@ class Claude(Cli):
     _error_code = ""
     _reset = ""
     _closing_words = ""
-    """What it has said since its last tool call."""
+    """What it has said since its last tool call that did any work."""
     _key_source: str | None = None
     _has_overage = False
 
@@ -155,7 +156,7 @@ class Claude(Cli):
         elif block["type"] == "tool_use":
             self.does(block["name"])
             self._calls[block.get("id", "")] = block
-            if is_its_own:
+            if is_its_own and not block["name"].startswith(_BOOKKEEPING_TOOLS):
                 self._closing_words = ""
 
     def _read_reply_to_the_model(self, event: Event) -> None:
@@ -209,8 +210,9 @@ class Claude(Cli):
 
     def _is_billed(self) -> bool:
         """It reports a price under a subscription too. A token or a cloud also shows as no key."""
-        variables = {name for name, value in self.assignment.env.items() if value} | self._variables_in_settings()
-        return self._key_source != "none" or self._has_overage or not variables.isdisjoint(CLAUDE_BILLED_BY)
+        in_settings = self._variables_in_settings().intersection(CLAUDE_BILLED_BY)
+        has_a_variable = bool(in_settings or first_set(self.assignment.env, *CLAUDE_BILLED_BY))
+        return self._key_source != "none" or self._has_overage or has_a_variable
 
 
 def _deny_rules(folder: Path) -> Iterator[str]:

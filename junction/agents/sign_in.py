@@ -50,11 +50,21 @@ def _claude(env: Mapping[str, str], home: Path) -> SignIn:
     in_a_file = "claudeAiOauth" in _read(folder / ".credentials.json")
     # On macOS the sign-in is in the keychain, and only the account's name is in a file.
     in_a_keychain = sys.platform == "darwin" and "oauthAccount" in _read(Path(moved or home) / ".claude.json")
-    variable = _first_set(env, *CLAUDE_BILLED_BY, "CLAUDE_CODE_OAUTH_TOKEN")
+    variable = first_set(env, *CLAUDE_BILLED_BY, "CLAUDE_CODE_OAUTH_TOKEN")
     stored = "your Claude sign-in" if in_a_file or in_a_keychain else None
+    if variable not in CLAUDE_BILLED_BY and (setting := _billed_by_settings(folder / "settings.json")):
+        remark = f"it goes before {stored}" if stored else ""
+        return SignIn(stored=f"{setting} in {folder / 'settings.json'}", remark=remark)
     if stored is None and variable in CLAUDE_BILLED_BY and env.get("CLAUDE_CODE_OAUTH_TOKEN"):
         stored = "the sign-in in CLAUDE_CODE_OAUTH_TOKEN"
     return SignIn(variable, stored, is_in_a_keychain=in_a_keychain and not in_a_file)
+
+
+def _billed_by_settings(path: Path) -> str | None:
+    settings = _read(path)
+    given = settings.get("env")
+    variables = {name: str(value) for name, value in given.items() if value} if isinstance(given, dict) else {}
+    return first_set(variables, *CLAUDE_BILLED_BY) or ("apiKeyHelper" if settings.get("apiKeyHelper") else None)
 
 
 def _codex(env: Mapping[str, str], home: Path) -> SignIn:
@@ -64,8 +74,8 @@ def _codex(env: Mapping[str, str], home: Path) -> SignIn:
     with suppress(OSError, ValueError, LookupError, TypeError):
         config = tomllib.loads((folder / "config.toml").read_text(encoding="utf-8"))
         variable = config["model_providers"][config["model_provider"]]["env_key"]
-        return SignIn(_first_set(env, variable))
-    saved, variable = _read(folder / "auth.json"), _first_set(env, "CODEX_API_KEY")
+        return SignIn(first_set(env, variable))
+    saved, variable = _read(folder / "auth.json"), first_set(env, "CODEX_API_KEY")
     if saved.get("tokens"):
         return SignIn(variable, "your ChatGPT sign-in")
     if saved.get("OPENAI_API_KEY") and not variable:
@@ -79,17 +89,17 @@ def _gemini(env: Mapping[str, str], home: Path) -> SignIn:
     match _read(folder / "settings.json"):
         case {"security": {"auth": {"selectedType": "oauth-personal"}}}:  # That choice goes before any key.
             return SignIn(stored="your Google sign-in")
-    return SignIn(_first_set(env, "GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"))
+    return SignIn(first_set(env, "GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"))
 
 
 def _opencode(env: Mapping[str, str], home: Path) -> SignIn:
     folder = Path(env.get("XDG_DATA_HOME") or home / ".local/share") / "opencode"
     if providers := _read(folder / "auth.json"):
         return SignIn(stored=f"what it has stored for {', '.join(providers)}")
-    return SignIn(_first_set(env, "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "OPENCODE_API_KEY"))
+    return SignIn(first_set(env, "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "OPENCODE_API_KEY"))
 
 
-def _first_set(env: Mapping[str, str], *names: str) -> str | None:
+def first_set(env: Mapping[str, str], *names: str) -> str | None:
     return next((name for name in names if env.get(name, "").lower() not in ("", "0", "false")), None)
 
 

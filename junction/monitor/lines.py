@@ -3,6 +3,7 @@
 import textwrap
 
 from junction import durations
+from junction.runner import keys
 from junction.runner.history import REJECTIONS, denial_text
 from junction.runner.journal import Event
 from junction.text import clock_time, count, one_line, printable
@@ -20,7 +21,7 @@ class Narrator:
     def line(self, event: Event) -> str | None:
         if (words := self._words(event)) is None:
             return None
-        return printable(f"{event['key']}: {words}" if event.get("key") else words)
+        return printable(f"{keys.shown(event['key'])}: {words}" if event.get("key") else words)
 
     def _words(self, event: Event) -> str | None:
         key = event.get("key", "")

@@ -14,6 +14,7 @@ from junction import durations
 from junction.monitor import figures
 from junction.monitor.board import Board, Lane
 from junction.monitor.lines import Narrator
+from junction.runner import keys
 from junction.runner.journal import Event
 from junction.text import clock_time, one_line, printable
 
@@ -60,7 +61,7 @@ class LiveView:
                 self._rests[key] = event
             case {"type": "attempt_started", "agent": agent} if rest := self._rests.pop(key, None):
                 outcome = "tries again" if agent == rest["agent"] else "took over"
-                self._say(f"{key}: {_resting(rest)}; {agent} {outcome}", "yellow")
+                self._say(f"{keys.shown(key)}: {_resting(rest)}; {agent} {outcome}", "yellow")
             case {"type": "warning" | "denied"} | {"type": "piece_finished", "result": {"status": "failed"}}:
                 self._say(line, "yellow")
         # An approval may be recorded before the run has its event loop.
@@ -158,6 +159,7 @@ def _plain(text: str, style: str = "") -> Text:
 
 
 def _short(key: str) -> str:
+    key = keys.shown(key)
     return key if len(key) <= 28 else "…" + key[-27:]
 
 

@@ -18,6 +18,7 @@ _FAULTS_TOLD = 10
 
 _FENCED = re.compile(r"^[ \t]*```\w*[ \t]*\r?\n(.*?)(?:^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
 _OPENING = re.compile(r"""\{\s*+["}]|\[\s*+(?:["\[\]{\d]|-\d|true|false|null)""")
+_LEADS_IN = re.compile(r"(?:^|\n|:)[\s`*_]*\Z")
 _NOTHING_MORE = re.compile(r"[\s`*_.]*")
 _STRING_OR_BRACKET = re.compile(r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?|[\[\]{}]')
 
@@ -30,6 +31,7 @@ class Rejected(JunctionError):
 
 class _Candidate(NamedTuple):
     value: Any
+    start: int
     end: int
 
 
@@ -70,17 +72,20 @@ def _find_json(text: str, fits: Callable[[Any], bool], chatty: bool) -> Any:
     fitting = [candidate for candidate in candidates if fits(candidate.value)]
     if not fitting:
         return candidates[-1].value
-    last, rest = fitting[-1], text[fitting[-1].end :]
+    last = fitting[-1]
+    before, rest = text[: last.start], text[last.end :]
+    is_the_last_word = _LEADS_IN.search(before[-80:]) and _NOTHING_MORE.fullmatch(rest)
     has_rivals = len({json.dumps(candidate.value, sort_keys=True) for candidate in fitting}) > 1
-    if (has_rivals and not _NOTHING_MORE.fullmatch(rest)) or _has_another_try(rest, last.value):
+    has_rivals = has_rivals or (len(fitting) == len(candidates) == 1 and _has_another_try(before, last.value))
+    if (has_rivals and not is_the_last_word) or _has_another_try(rest, last.value):
         raise Rejected("it holds several JSON values, and which is the answer is not clear. Give only the answer")
     return last.value
 
 
 def _has_another_try(text: str, value: Any) -> bool:
-    """Whether the text sets one of the value's keys again. That is a later answer, though a broken one."""
-    keys = map(re.escape, value) if isinstance(value, dict) else ()
-    return any(re.search(rf"""[{{,]\s*["']?{key}["']?\s*:""", text) for key in keys)
+    """Whether the text sets one of the value's keys again. That is another answer, though a broken one."""
+    keys = map(re.escape, filter(None, value)) if isinstance(value, dict) else ()
+    return any(re.search(rf"""(?m)(?:[{{,]\s*|^)["']?{key}["']?\s*:""", text) for key in keys)
 
 
 def _load(text: str) -> Any:
@@ -110,7 +115,7 @@ def _candidates(text: str) -> list[_Candidate]:
     for fence in _FENCED.finditer(text):
         found += _in_prose(text, position, fence.start())
         try:
-            found.append(_Candidate(_load(fence[1]), fence.end()))
+            found.append(_Candidate(_load(fence[1]), *fence.span()))
         except ValueError:
             found += _in_prose(text, *fence.span(1))
         position = fence.end()
@@ -125,7 +130,7 @@ def _in_prose(text: str, begin: int, stop: int) -> list[_Candidate]:
         is_set_apart = re.search(r"(?:^|\n|:)\s*$", before) and re.match(r"\.?[ \t\r]*(?:\n|$)", text[end : end + 80])
         if is_set_apart or (re.search('[",]', span) and not (span[0] == "[" and before[-1:].isalnum())):
             try:
-                found.append(_Candidate(_load(span), end))
+                found.append(_Candidate(_load(span), start, end))
             except ValueError:
                 # What came before must not stand in for a longer value that is cut off or broken.
                 found = [earlier for earlier in found if len(json.dumps(earlier.value)) > len(span)]

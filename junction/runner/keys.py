@@ -33,6 +33,11 @@ def escaped(name: str) -> str:
     return re.sub(r"[%/#~\[\]:>]", lambda found: f"%{ord(found[0]):02X}", name)
 
 
+def shown(key: str) -> str:
+    """For people to read, with each agent's name as it is."""
+    return re.sub(r"%([0-9A-F]{2})", lambda found: chr(int(found[1], 16)), key)
+
+
 def all_around(key: str) -> list[str]:
     """The key, and those of all that holds this work."""
     return [key, *(key[: found.start()] for found in re.finditer(r"[/#~\[:>]", key))]

@@ -78,7 +78,10 @@ class Store:
         return self._add(io.BytesIO(content), None)
 
     async def read(self, blob: str) -> bytes:
-        return await self.git("cat-file", "blob", blob)
+        try:  # Most are loose, and a process for each would take a hundred times as long.
+            return zlib.decompress(self._path(blob).read_bytes()).partition(b"\0")[2]
+        except (OSError, zlib.error):
+            return await self.git("cat-file", "blob", blob)
 
     async def check_out(self, wanted: Mapping[str, File], folder: Path, index: Path) -> None:
         """Write the files into an empty folder, with their modes, and make an index that knows them as unchanged."""

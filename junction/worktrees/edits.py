@@ -1,5 +1,6 @@
 """Putting back the lines that the user had not committed, where a task has taken them back to the committed text."""
 
+import asyncio
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -55,7 +56,10 @@ async def keep_users_edits(store: Store, versions: Versions, *, started_over: bo
     `started_over` says that it worked from the committed text, and so cannot have meant to replace any of them.
     Raises Collision if it has then changed the same lines.
     """
-    users, given, tasks = [await _edits(store, versions.committed, other) for other in versions[1:]]
+    users, tasks = await asyncio.gather(
+        _edits(store, versions.committed, versions.users), _edits(store, versions.committed, versions.result)
+    )
+    given = users if versions.given == versions.users else await _edits(store, versions.committed, versions.given)
     own = [edit for edit in tasks if edit not in users]
     dropped, has_replaced = [], False
     for edit in users:

@@ -6,6 +6,7 @@ That is so with an editable Python install, with a package that npm has linked, 
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -13,8 +14,10 @@ from pathlib import Path
 from junction import scratch
 from junction.snapshots.snapshot import Changes
 
-_HOOK_FOLDER = Path(__file__).with_name("python_hook")
-_SHUTS_OUT_THE_HOOK = re.compile(r"\b(?:python[\d.]*|py)(?:\s+-\w+)*\s+-\w*[IE]|\benv\s+-i\b|\bPYTHONPATH\b")
+_HOOK = Path(__file__).with_name("python_hook") / "sitecustomize.py"
+_IGNORES_VARIABLES = re.compile(r"\b(?:python[\d.]*|py)(?:\s+-[^cm\W]+)*\s+-[^cm\W]*[IE]|\benv\s+-i\b")
+_REPLACES_THE_PATH = re.compile(r"\bunset +PYTHONPATH\b|\bPYTHONPATH *:?= ?(?!\S*\$[{(]?PYTHONPATH)(\S*)")
+_TASK_FILES = {"make": "Makefile", "just": "justfile", **dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")}
 _SITE_FOLDERS = ("lib/python*/site-packages", "Lib/site-packages")
 _EDITABLE_RECORDS = ("*.pth", "*.egg-link", "__editable__*.py")
 
@@ -26,15 +29,16 @@ class Redirection:
 
     def why_it_saw_other_code(self, command: str) -> str | None:
         """After a check that has passed."""
-        changes_python = any(path.endswith(".py") for path in self._changes)
-        was_redirected = (self._folder / "python-was-redirected").exists()
-        shutting_out = _SHUTS_OUT_THE_HOOK.search(command)
-        if was_redirected or not (changes_python and shutting_out):
+        scripts = command
+        if not (self._folder / "python/python-was-redirected").exists():
+            scripts = "\n".join([command, *self._scripts_of(command)])
+        if not (_IGNORES_VARIABLES.search(scripts) or _REPLACES_THE_PATH.search(scripts)):
             return None
-        for record, source in self._editable_installs(command):
-            if not re.search(rf"PYTHONPATH=\S*(?<![\w-]){re.escape(source)}(?![\w-])", command):
+        for record, source in self._editable_installs(scripts):
+            is_changed = any(_may_be_imported(Path(path), Path(source)) for path in self._changes)
+            if is_changed and (cause := _shuts_out_the_hook(scripts, source, is_a_package=record.suffix == ".py")):
                 return (
-                    f"{record} makes Python import the workspace's files and not the task's, and `{shutting_out[0]}` "
+                    f"{record} makes Python import the workspace's files and not the task's, and `{cause}` "
                     "keeps junction from changing that. Leave that out of `verify`, or have it install the project "
                     "in the worktree"
                 )
@@ -48,7 +52,14 @@ class Redirection:
         self._redirect_python()
         for modules in self._module_folders():
             for link, target in self._links_in(modules):
-                self._link(self._tree / "node_modules" / link.relative_to(modules), target, cleaning)
+                stand_in = target if target.exists() else self._deleted_package()
+                self._link(self._tree / "node_modules" / link.relative_to(modules), stand_in, cleaning)
+
+    def _scripts_of(self, command: str) -> Iterator[str]:
+        for word in re.findall(r"[\w./-]+", command):
+            if word in _TASK_FILES or word.endswith(".sh"):
+                with suppress(OSError):
+                    yield (self._tree / _TASK_FILES.get(word, word)).read_text(encoding="utf-8", errors="replace")
 
     def _counterpart(self, path: Path) -> Path | None:
         """The worktree's own. There is none of what git ignores."""
@@ -56,7 +67,7 @@ class Redirection:
         if real.is_relative_to(self._tree) or not real.is_relative_to(self._root):
             return None
         inner = real.relative_to(self._root)
-        is_deleted = inner.as_posix() in self._changes
+        is_deleted = inner.as_posix() in self._changes or (inner / "package.json").as_posix() in self._changes
         return self._tree / inner if is_deleted or (self._tree / inner).exists() else None
 
     def _redirect_search_path(self, name: str, value: str) -> None:
@@ -79,11 +90,20 @@ class Redirection:
 
     def _redirect_python(self) -> None:
         deleted = [path for path, change in self._changes.items() if change.after is None]
-        settings = self._folder / "redirection.json"
+        hook = self._folder / "python"
+        hook.mkdir()
+        shutil.copy(_HOOK, hook)
+        settings = hook / "redirection.json"
         settings.write_text(json.dumps({"root": str(self._root), "tree": str(self._tree), "deleted": deleted}))
         earlier = self.variables.get("PYTHONPATH") or self._env.get("PYTHONPATH")
-        self.variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_HOOK_FOLDER), earlier]))
-        self.variables["JUNCTION_REDIRECTION"] = str(settings)
+        self.variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(hook), earlier]))
+
+    def _deleted_package(self) -> Path:
+        """Node would go past a dead link, and find the workspace's package. One that exports nothing stops it."""
+        package = self._folder / "deleted-package"
+        package.mkdir(exist_ok=True)
+        (package / "package.json").write_text('{"exports": {}}')
+        return package
 
     def _module_folders(self) -> list[Path]:
         """Where Node looks once it has left the worktree."""
@@ -120,7 +140,7 @@ class Redirection:
         for record in (path for site in sites for pattern in _EDITABLE_RECORDS for path in site.glob(pattern)):
             text = record.read_text(encoding="utf-8", errors="replace")
             if found := re.search(rf"{re.escape(str(self._root))}(?:[/\\]([^'\"\r\n]*))?(?=['\"\r\n]|$)", text):
-                yield record, found[1] or "."
+                yield record, (found[1] or ".").removesuffix("/__init__.py")
 
 
 @contextmanager
@@ -129,6 +149,26 @@ def redirecting(root: Path, tree: Path, changes: Changes, env: Mapping[str, str]
         redirection = Redirection(root, tree.resolve(), changes, env, folder)
         redirection.set_up(cleaning)
         yield redirection
+
+
+def _may_be_imported(path: Path, source: Path) -> bool:
+    """An install of the whole workspace does not make its documents code."""
+    is_inside = path.is_relative_to(source) or path.with_suffix("") == source
+    return is_inside and (source != Path() or path.suffix == ".py")
+
+
+def _shuts_out_the_hook(scripts: str, source: str, *, is_a_package: bool) -> str | None:
+    """The words that do. A `PYTHONPATH` that names the source folder needs no hook."""
+    if found := _IGNORES_VARIABLES.search(scripts):
+        return found[0]
+    for found in _REPLACES_THE_PATH.finditer(scripts):
+        given = re.sub(r"""\$[{(]?(?:PWD|pwd|CURDIR)[})]?""", ".", found[1] or "")
+        folders = [Path(folder) for folder in given.strip("'\"").split(os.pathsep) if folder]
+        # A finder's record names the package, and a path's record the folder that holds it.
+        holder = Path(source).parent if is_a_package else Path(source)
+        if holder not in folders:
+            return found[0]
+    return None
 
 
 def _remove_quietly(path: Path) -> None:

@@ -68,7 +68,7 @@ def test_an_empty_answer_is_a_failure_although_the_exit_code_is_0(project, model
 @each_cli
 @pytest.mark.parametrize(
     ("own", "asked", "written"),
-    [("edit", "read", set()), ("edit", "full", {"inside"}), ("full", "full", {"inside", "outside"})],
+    [("edit", "read", set()), ("full", "edit", {"inside"}), ("full", "full", {"inside", "outside"})],
 )
 def test_access_is_the_lower_of_the_agents_and_the_tasks(project, model, cli, own, asked, written):
     # Codex may write anywhere in the folder for temporary files, which holds the whole test.
@@ -100,7 +100,7 @@ def test_a_hung_cli_is_ended_and_its_arguments_hold_no_token(project, model, cli
     )
     wait_until(lambda: server.requests)
     tree = psutil.Process(started.pid).children(recursive=True)
-    token = tree[0].environ()["JUNCTION_TOKEN"]
+    token = next(filter(None, (process.environ().get("JUNCTION_TOKEN") for process in tree)))
     assert not [process for process in tree if token in str(process.as_dict(["cmdline"]))]
 
     assert project.finish(started).attempts("work") == [(cli, "hang"), ("standby", "ok")]

@@ -432,6 +432,7 @@ auth:
 
 config:
   - "API Error: 400 {\"error\":{\"message\":\"Parameter 'effort' must be one of: low, high\"}}"
+  - "API Error: 400 The tool web_search can only be used with a later model"
   - {"text": "error: too many arguments. Expected 1 argument but got 3.", "doubtful": true}
   - {"text": "ReferenceError: agent executable not found at /opt/agent/run", "doubtful": true}
   - {"text": "could not start the agent: program not found", "doubtful": true}

@@ -186,10 +186,8 @@ def test_a_worktree_that_its_agent_has_deleted_deletes_nothing(dirty):
 
 
 def test_a_landing_that_is_killed_half_way_is_completed(project):
-    shell(
-        project,
-        "git init -q; for n in $(seq 3000); do seq 9 > $n; done; git add -A; git commit -qm x; sed -i '$a mine' *",
-    )
+    shell(project, "git init -q; for n in $(seq 3000); do seq 9 > $n; done; sed -i '$a mine' *[0-8]; git add -A")
+    shell(project, "git commit -qm x; sed -i '$a mine' *9")
     started = project.launch(ISOLATED, agents=shell_agent("echo once >> $HOME/ran; sed -i 1s/1/one/ [0-9]*"))
     while "one" not in (project / "1").read_text():
         assert started.poll() is None

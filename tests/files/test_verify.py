@@ -52,6 +52,26 @@ def test_python_imports_the_tasks_files(project, python):
     assert outcomes == ["verify_failed", "verify_failed", "ok"]
 
 
+@pytest.mark.parametrize(
+    ("script", "check", "code"),
+    [
+        ("echo '(' > src/pkg/inner.py", "sh check.sh", 1),
+        ("echo '(' > src/pkg/inner.py", "python -c pass\nPYTHONPATH=tests python -c 'import pkg'", 1),
+        ("echo '(' > src/pkg/inner.py", "PYTHONPATH=src python -I -c 'import pkg'", 1),
+        ("echo data > src/pkg/a.json", "python -I -c 'import pkg'", 1),
+        ("echo '#' >> src/pkg/inner.py", "PYTHONPATH=./src/ python -c 'import pkg'", 0),
+        ("echo '#' >> src/pkg/inner.py", "PYTHONPATH=tests:$PYTHONPATH python -c 'import pkg'", 0),
+    ],
+)
+def test_a_check_that_shuts_the_redirection_out_is_noticed(project, python, script, check, code):
+    project.write("check.sh", "PYTHONPATH=tests python -c 'import pkg'")
+    path = f"{project / '.venv/bin'}:{project.env['PATH']}"
+
+    run = project.run(ISOLATED | {"verify": check, "retries": 0}, agents=shell_agent(script), env={"PATH": path})
+
+    assert (run.code, "proves nothing" in run.err) == (code, bool(code))
+
+
 def test_where_that_cannot_be_arranged_the_task_fails_and_says_why(project, python):
     before = contents(project / "src/pkg")["inner.py"]
 
@@ -87,3 +107,13 @@ def test_a_package_that_npm_has_linked_and_a_program_on_the_path_are_the_tasks(p
 
     assert outcomes == ["verify_failed", "ok"]
     assert (project / "node_modules/@team/lib").resolve() == project / "packages/lib"
+
+
+def test_a_linked_package_that_the_task_has_moved_is_not_found_in_the_workspace(project):
+    project.write("packages/lib/index.js", "")
+    project.write("packages/lib/package.json", "{}")
+    project.write(".gitignore", "/node_modules\n")
+    project.commit_all()
+    shell(project, "mkdir node_modules; ln -s ../packages/lib node_modules/lib")
+
+    assert outcome(project, "mv packages/lib packages/core", ["node", "-e", "require('lib')"]) == "verify_failed"

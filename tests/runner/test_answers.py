@@ -71,6 +71,9 @@ def test_the_verdict_goes_before_what_is_quoted(answer):
         '{"approved": false}\n' + QUOTED + "That is why.",
         QUOTED + '{"approved": "no"}',
         QUOTED + "{'approved': False}",
+        QUOTED + "\napproved: false",
+        '{"approved": false} The fixture wrongly has {"approved": true}.',
+        'Verdict: {"approved": false,}\nThe fixture wrongly has {"approved": true} in it.',
         QUOTED + '{"approved": false, "findings": ["it is cut',
     ],
 )

@@ -18,6 +18,7 @@ from junction.hub.token import new_secret
 from junction.monitor import figures
 from junction.monitor.board import Board
 from junction.monitor.web import file_routes, health
+from junction.runner import keys
 from junction.runner.archive import StoredRun
 from junction.runner.journal import JournalError
 
@@ -78,7 +79,12 @@ class _RunPage:
         if request.query_params.get("known") != view["version"]:
             view["steps"] = [self._step(label) for label in history.steps]
             view["lanes"] = [
-                {"key": lane.key, "seat": lane.seat, "activity": lane.activity, "turns": list(map(vars, lane.turns))}
+                {
+                    "key": keys.shown(lane.key),
+                    "seat": lane.seat,
+                    "activity": lane.activity,
+                    "turns": list(map(vars, lane.turns)),
+                }
                 for lane in board.lanes.values()
             ]
             view["flows"] = [[*pair, messages] for pair, messages in (+board.flows).items()][-_MOST_FLOWS:]

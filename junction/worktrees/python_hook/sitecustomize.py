@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 _HERE = Path(__file__).parent
-_SETTINGS = Path(os.environ["JUNCTION_REDIRECTION"])
+# Beside this file, since a test may hand on `PYTHONPATH` and no other variable.
+_SETTINGS = _HERE / "redirection.json"
 _GIVEN = json.loads(_SETTINGS.read_bytes())
 _ROOT, _TREE = _GIVEN["root"] + os.sep, _GIVEN["tree"] + os.sep
 _DELETED = frozenset(_GIVEN["deleted"])
@@ -45,6 +46,16 @@ def _with_counterparts(folders: "list[str]") -> "list[str]":
     return list(dict.fromkeys(both))
 
 
+def _adds_something(folder: str) -> bool:
+    """A package's folder in the workspace does only if git ignores some of it. Else it shows what the task deleted."""
+    if not _counterpart(folder):
+        return True
+    inner = _in_the_root(folder).replace(os.sep, "/")
+    own = {path.name for path in Path(_counterpart(folder)).iterdir()}
+    gone = {path[len(inner) :].split("/")[0] for path in _DELETED if path.startswith(inner)}
+    return bool({path.name for path in Path(folder).iterdir()} - own - gone - {"__pycache__"})
+
+
 class _Redirection:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         others = (finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(finder, "find_spec"))
@@ -59,7 +70,8 @@ class _Redirection:
             if counterpart:
                 spec = importlib.util.spec_from_file_location(name, counterpart)
         if spec and folders and any(_counterpart(folder) or folder.startswith(_TREE) for folder in folders):
-            spec.submodule_search_locations = _with_counterparts(list(folders))
+            both = _with_counterparts(list(folders))
+            spec.submodule_search_locations = [folder for folder in both if _adds_something(folder)]
         return spec
 
 
