@@ -19,6 +19,10 @@ steps:
             if [ -z "$BASE" ] && git show-ref -q --verify "$ref"; then BASE=${ref#refs/*/}; fi
           done
         done
+        # On the main branch itself, the change is what has not been pushed.
+        if [ "$BASE" = "$(git branch --show-current)" ] && git show-ref -q --verify "refs/remotes/origin/$BASE"; then
+          BASE=origin/$BASE
+        fi
       fi
       # A repository with one branch and no remote has no other that it could mean.
       if [ -z "$BASE" ] && [ -z "$(git remote)" ] && [ "$(git for-each-ref --count=2 --format=x refs/heads)" = x ]; then
@@ -105,7 +109,7 @@ output: |-
   {%- else -%}
   {% set review = (steps.merged.output or steps.reviews.output.values() | first) | trim -%}
   {{ review }}
-  {%- if not (review.splitlines() | last | default("") | trim("#>*_` ") | lower).startswith("verdict") %}
+  {%- if not (review.splitlines() | last | default("") | replace("*", "") | trim("#_` ") | lower).startswith("verdict:") %}
 
   Verdict: none was given
   {%- endif %}
@@ -114,7 +118,7 @@ output: |-
 error: >-
   {% if inputs.fail_on_findings and steps.diff.output -%}
   {% set review = (steps.merged.output or steps.reviews.output.values() | first) | trim -%}
-  {% set verdict = review.splitlines() | last | default("") | replace("*", "") | trim("#>_`. ") | lower -%}
+  {% set verdict = review.splitlines() | last | default("") | replace("*", "") | trim("#_`. ") | lower -%}
   {% if verdict not in ("verdict: approve", "verdict: approved") %}the review does not approve{% endif %}
   {%- endif %}
 

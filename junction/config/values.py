@@ -29,7 +29,11 @@ def variable(name: str, value: str | None) -> str | None:
         return value
     known = {name: os.environ.get(name, ""), "HOME": os.path.expanduser("~")}  # noqa: PTH111 - this one never raises
     names = "|".join(map(re.escape, known))
-    pattern = rf"(?:^|(?<=:))~(?=[/:]|$)|\$({names})\b|\$\{{({names})\}}"
+    start = "(?:^|(?<=:))" if name.endswith(("PATH", "DIRS")) else "^"  # In `host:~/app` the home is another's.
+    if not known[name]:  # An empty entry in a search path means the current folder.
+        own = rf"\$(?:{re.escape(name)}\b|\{{{re.escape(name)}\}})"
+        value = re.sub(rf":{own}(?=:|$)|^{own}:", "", value)
+    pattern = rf"{start}~(?=[/:]|$)|\$({names})\b|\$\{{({names})\}}"
     return re.sub(pattern, lambda found: known[found[1] or found[2] or "HOME"], value)
 
 

@@ -38,6 +38,16 @@ def test_a_key_that_overrides_a_sign_in_is_told(project, cli, variable):
     assert "sign-in\n" in project.junction("doctor", env=env).out
 
 
+@pytest.mark.parametrize("settings", [{"apiKeyHelper": "made-up"}, {"env": {"ANTHROPIC_API_KEY": "made-up"}}])
+def test_doctor_names_a_key_in_claudes_settings(project, settings):
+    declare(project, "claude")
+    project.write("../home/.claude/settings.json", json.dumps(settings))
+
+    told = project.junction("doctor").out
+
+    assert "settings.json; it goes before your Claude sign-in" in told and "made-up" not in told
+
+
 def test_doctor_says_that_codex_does_not_take_openais_variable(project):
     project.write("junction.yaml", {"agents": [{"name": "a", "cli": "codex"}]})
 

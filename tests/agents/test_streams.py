@@ -75,6 +75,13 @@ def test_an_empty_result_keeps_the_answer_that_was_streamed(project):
     assert project.run(TASK, agents=replaying(project, said("42"), said("aside", "t"), hook, result(""))).output == "42"
 
 
+def test_ticking_off_a_list_does_not_take_back_the_answer(project):
+    block = {"type": "tool_use", "id": "t", "name": "TodoWrite", "input": {}}
+    call = {"type": "assistant", "message": {"content": [block]}}
+
+    assert project.run(TASK, agents=replaying(project, said("42"), call, result(""))).output == "42"
+
+
 def test_words_before_a_tool_call_are_no_answer(project):
     call = {"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t", "name": "Read", "input": {}}]}}
 

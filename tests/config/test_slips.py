@@ -45,6 +45,14 @@ def test_an_agent_with_too_little_access_is_left_out(project):
     assert "agent: editor\n" in project.junction("run", "r.yaml", "--dry-run").out
 
 
+def test_an_unset_search_path_leaves_no_empty_entry_and_a_remote_home_stays(project):
+    env = {"OWN_PATH": "/lib:~/lib:$OWN_PATH", "TARGET": "host:~/app"}
+
+    run = project.run({"run": "echo $OWN_PATH $TARGET", "env": env})
+
+    assert run.output == f"/lib:{project.home}/lib host:~/app"
+
+
 def test_the_home_folder_in_a_variable_is_expanded_but_not_in_data(project):
     env = {"A": "~/a", "B": "${HOME}/b:$HOME", "C": "~1.2 $HOMER $X", "PATH": "~/bin:$PATH"}
     show = 'echo "$A,$B,$C,$D,$PATH"'

@@ -35,6 +35,16 @@ def test_review_finds_the_main_branch_and_shows_all_the_source(project, branch):
     assert "b/a.lock" not in prompt and "[This file is cut here" in prompt and "[The diff is cut" not in prompt
 
 
+def test_on_the_main_branch_review_covers_what_is_not_pushed(project, branch):
+    shell(project, "git checkout -q stable; echo unpushed > z.py; git commit -qam three", branch)
+
+    assert "+unpushed" in run(project, "review", "cat", cwd=branch).out
+
+
+def test_a_quoted_verdict_is_none(project, branch):
+    assert run(project, "review", "echo '> Verdict: approve'", "fail_on_findings=true", cwd=branch).code == 1
+
+
 def test_in_a_shallow_clone_reviews_hint_helps(project, branch):
     shallow = branch.with_name("shallow")
 
