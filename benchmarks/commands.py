@@ -104,6 +104,8 @@ class Project:
             "cancel": timed("cancel"),
             "run (every agent answers)": timed("run", "poll.yaml"),
             "run (in a worktree)": timed("run", "worktree.yaml"),
+            "diff": timed("diff"),
+            "undo": timed("undo"),
             "run tour": timed("run", "tour"),
             "ask": timed("ask", "-", stdin=self.message),
             "runs": timed("runs"),
