@@ -48,7 +48,8 @@ class Codex(Cli):
         for key, value in settings.items():
             command += ["-c", f"{key}={json.dumps(value)}"]
         if self.assignment.is_probe:
-            command += ["--ephemeral", "-c", "features.plugins=false"]  # It would leave their download half done.
+            # It makes both in the background, and would leave them half done.
+            command += ["--ephemeral", "-c", "features.plugins=false", "-c", "features.shell_snapshot=false"]
         if agent.model:
             command += ["-m", agent.model]
         conversation = self.assignment.conversation
