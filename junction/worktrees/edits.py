@@ -81,6 +81,20 @@ async def keep_users_edits(store: Store, versions: Versions, *, started_over: bo
     return Kept(_apply(versions.committed, in_order), has_replaced)
 
 
+def with_users_line_ends(versions: Versions, *, in_the_result: bool) -> Versions:
+    """For a file that mixes them, where git has one kind. A line that the user does not have gets their usual end."""
+    known = (*_LINE.findall(versions.given), *_LINE.findall(versions.users))
+    spellings = {line.rstrip(b"\r\n"): line for line in known if line.endswith(b"\n")}
+    usual = b"\r\n" if 2 * versions.users.count(b"\r\n") > versions.users.count(b"\n") else b"\n"
+
+    def respell(line: re.Match[bytes]) -> bytes:
+        text = line[0].rstrip(b"\r\n")
+        return spellings.get(text, text + usual) if line[0].endswith(b"\n") else line[0]
+
+    result = _LINE.sub(respell, versions.result) if in_the_result else versions.result
+    return versions._replace(committed=_LINE.sub(respell, versions.committed), result=result)
+
+
 def builds_on(earlier: bytes, later: bytes) -> bool:
     old, new = _LINE.findall(earlier), _LINE.findall(later)
     return not old or _mostly_among(old, new) or _likeness(old, new) >= _SIMILAR

@@ -17,7 +17,7 @@ from junction.snapshots.merging import Collision, is_binary, line_end, with_line
 from junction.snapshots.snapshot import Change, File
 from junction.snapshots.store import Store
 from junction.worktrees.checkouts import Checkouts
-from junction.worktrees.edits import Versions, builds_on, keep_users_edits
+from junction.worktrees.edits import Versions, builds_on, keep_users_edits, with_users_line_ends
 
 T = TypeVar("T")
 
@@ -160,8 +160,10 @@ class Protection:
     def _with_one_line_end(self, versions: Versions) -> Versions:
         """So that lines can be compared. The file keeps the user's, unless it was surely the task that changed them."""
         users = line_end(versions.users)
-        if users is None or line_end(versions.given) != users:
+        if line_end(versions.given) != users:
             return versions
+        if users is None:
+            return with_users_line_ends(versions, in_the_result=self.by_git.were_made)
         # The first line tells, since a program may have appended others with line ends of its own.
         results = line_end(versions.result[: versions.result.find(b"\n") + 1])
         if results and results != users:

@@ -293,3 +293,17 @@ def test_the_commits_that_were_left_behind_apply_in_their_order(dirty):
     dirty.git("apply", remark.partition("kept as ")[2])
 
     assert (dirty / "new.txt").read_text() == "1\n2\n3\n4\n5\n" and not (dirty / "clean.txt").exists()
+
+
+@pytest.mark.parametrize("setting", ["true", "input"])
+@pytest.mark.parametrize("command", ["git restore --source=main .", "git checkout -q -f main", "git show main:a > a"])
+def test_an_edit_that_has_left_a_file_with_mixed_line_ends_is_not_taken_back(project, setting, command):
+    shell(project, r"git init -q -b main; echo '* text=auto' > .gitattributes; printf 'line %s\r\n' $(seq 9) > a")
+    shell(project, "git add -A; git commit -qm x; sed -i '3a mine' a")
+    script = f"git config core.autocrlf {setting}; {command}; sed -i s/9/nine/ a"
+    expected = (project / "a").read_bytes().replace(b"9", b"nine")
+
+    assert project.run(ISOLATED, agents=shell_agent(script)).code == 0
+
+    assert (project / "a").read_bytes().split() == expected.split()
+    assert "git show" in command or (project / "a").read_bytes() == expected
