@@ -130,3 +130,11 @@ class Checkout(Mapping[str, str | None]):
 
     def __len__(self) -> int:
         return 2
+
+
+def places(git_folder: Path, files: Path, index: Path | None) -> dict[str, str]:
+    """Both folders are named, so that git cannot fall back on a repository further up once one has been deleted."""
+    env = {"GIT_DIR": str(git_folder), "GIT_WORK_TREE": str(files)}
+    if index:
+        env["GIT_INDEX_FILE"] = str(index)
+    return env

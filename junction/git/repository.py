@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from junction.git import GitError, git, line
+from junction.git import GitError, git, line, places
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,7 @@ class Repository:
         fine: Container[int] = (),
     ) -> bytes:
         """With `files` and `index`, git applies this repository's rules to another folder."""
-        # Both are named, so that git cannot fall back on a repository further up once this one has been deleted.
-        env = {"GIT_DIR": str(self.git_folder), "GIT_WORK_TREE": str(files or self.root)}
-        if index:
-            env["GIT_INDEX_FILE"] = str(index)
+        env = places(self.git_folder, files or self.root, index)
         return await git(files or self.root, *arguments, env=env, stdin=stdin, fine=fine)
 
     async def head(self) -> str | None:

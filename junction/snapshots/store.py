@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from junction import files, scratch
-from junction.git import as_input, git
+from junction.git import as_input, git, places
 from junction.git.repository import Repository
 from junction.snapshots.snapshot import File
 
@@ -62,9 +62,7 @@ class Store:
         stdin: bytes = b"",
         fine: Container[int] = (),
     ) -> bytes:
-        env = {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(files or self.folder)}
-        if index:
-            env["GIT_INDEX_FILE"] = str(index)
+        env = places(self.folder, files or self.folder, index)
         return await git(files or self.folder, *arguments, env=env, stdin=stdin, fine=fine)
 
     def add_file(self, path: Path, mode: int, borrowable: str | None = None) -> str:
