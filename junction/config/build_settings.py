@@ -147,6 +147,8 @@ def _agent(field: Field, position: int) -> Agent:
 
 def _secret(name: str, field: Field) -> str | Secret | None:
     if not isinstance(field.value, dict):
+        if "${{" in (field.value or ""):
+            field.complain("`${{ }}` is not junction's syntax; to pass on a variable, write {from_env: NAME}")
         return values.variable(name, field.value)
     if field["from_command"]:
         return Secret("from_command", values.own_command(field["from_command"]), field.folder)

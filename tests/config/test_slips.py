@@ -45,6 +45,15 @@ def test_an_agent_with_too_little_access_is_left_out(project):
     assert "agent: editor\n" in project.junction("run", "r.yaml", "--dry-run").out
 
 
+def test_dollar_braces_in_an_agents_variable_are_refused(project):
+    agents = [{"name": "a", "run": "cat", "env": {"KEY": "${{ secrets.KEY }}"}}]
+    project.write("r.yaml", {"agents": agents, "steps": [{"prompt": "x"}]})
+
+    refused = project.junction("validate", "r.yaml")
+
+    assert refused.code != 0 and "write {from_env: NAME}" in refused.err
+
+
 def test_an_unset_search_path_leaves_no_empty_entry_and_a_remote_home_stays(project):
     env = {"OWN_PATH": "/lib:~/lib:$OWN_PATH", "TARGET": "host:~/app"}
 
