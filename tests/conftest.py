@@ -10,6 +10,7 @@ from hypothesis import settings
 from tests.mock_model import MockModel
 from tests.project import ROOT, Project, need
 from tests.redis_server import RedisServer
+from tests.workspaces import LINES, shell
 
 settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("quick")
@@ -36,6 +37,32 @@ def project(tmp_path, plain_path):
     project = Project(tmp_path, plain_path)
     yield project
     project.end_processes()
+
+
+@pytest.fixture
+def identity(project):
+    project.write("../home/.gitconfig", "[user]\nname = u\nemail = u@example.com\n[init]\ndefaultBranch = main\n")
+
+
+@pytest.fixture
+def dirty(project, identity):
+    """A repository in the middle of a day's work."""
+    for name in ("clean.txt", "edited.txt", "staged.txt", "removed.txt", "sub/deep.txt"):
+        project.write(name, LINES)
+    project.write(".gitignore", "*.secret\nbuild/\n")
+    project.commit_all()
+    shell(
+        project,
+        """
+        echo stashed >> clean.txt; git stash -q
+        echo "the user's edit" >> edited.txt
+        echo "the user's staged edit" >> staged.txt; git add staged.txt
+        rm removed.txt
+        echo "never committed" > notes.md; chmod 600 notes.md
+        echo ignored > my.secret
+        """,
+    )
+    return project
 
 
 @pytest.fixture

@@ -12,17 +12,17 @@ import pytest
 
 from junction import durations
 from junction.agents import claude, codex, gemini, opencode
-from junction.agents.protocol import Assignment, Report
+from junction.agents.driver import Assignment, Report
 from junction.config.addresses import base_url
 from junction.config.invite import parse_invite
-from junction.config.json_editing import JsonText
 from junction.config.settings import Agent
 from junction.errors import UsageError
 from junction.failover.classifier import classify
 from junction.failover.waits import LONGEST_WAIT_SECONDS, stated_wait
+from junction.journal.usage import TotalUsage
+from junction.jsonc import JsonText
 from junction.redaction import Redactor
 from junction.runner import answers
-from junction.runner.tally import Tally
 from tests.project import ROOT
 
 NOW = 1_800_000_000.0
@@ -210,7 +210,7 @@ def mangled(value, chance):
 def test_a_clis_stream_with_any_field_of_any_type(kind, tmp_path):
     chance = random.Random(1)
     for _ in range(3000):
-        report, told, tally = Report(), [], Tally()
+        report, told, tally = Report(), [], TotalUsage()
         report.on_activity = report.on_retry = told.append
         cli = kind(Assignment(Agent("a"), "", Path(), {"HOME": str(tmp_path)}, "read"), report)
 

@@ -55,7 +55,7 @@ jobs:
         if: runner.os == 'Windows'
         run: |
           python -m pip install '.[dev]'
-          PYTHONUTF8=1 python -m pytest -q tests/test_{docs,fuzz,templates}.py tests/config/test_validation.py \
+          PYTHONUTF8=1 python -m pytest -q tests/test_{docs,fuzz}.py tests/templates tests/config/test_validation.py \
             tests/failover/test_classifier.py tests/runner/test_answers.py
 
       - name: The tour and the drills, from a wheel

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from junction.agents.protocol import Work
+from junction.agents.driver import Work
 
 REPORT_COST = ("claude", "opencode")
 """The kinds that say what a task has cost."""
@@ -15,6 +15,6 @@ No agent is declared, and no agent CLI is on PATH. Install one, and sign in to i
 Or see junction at work with none of them, and no key: junction run tour"""
 
 
-def driver(kind: str) -> Work:
+def driver_for(kind: str) -> Work:
     work: Work = import_module(f"{__name__}.{kind}").work
     return work

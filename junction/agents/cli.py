@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from junction import files, process
-from junction.agents.launching import launch
-from junction.agents.protocol import AgentError, Assignment, Conversation, Denial, Report, Seat, Usage
-from junction.config.json_editing import JsonText
+from junction.agents.driver import AgentError, Assignment, Conversation, Denial, Report, Seat, Usage
+from junction.agents.launch import launch
+from junction.jsonc import JsonText
 
 SERVER_NAME = "runhub"
 """One that no server of the user's own will have."""

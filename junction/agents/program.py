@@ -1,8 +1,8 @@
 """A `run:` agent: the prompt goes to standard input, and standard output is the answer."""
 
 from junction import process
-from junction.agents.launching import launch
-from junction.agents.protocol import AgentError, Assignment, Report
+from junction.agents.driver import AgentError, Assignment, Report
+from junction.agents.launch import launch
 
 # What a shell exits with when it cannot run a program, or cannot find it.
 _SHELL_COULD_NOT_START = (126, 127)

@@ -13,31 +13,33 @@ from junction.cli.common import config_option, warn
 from junction.errors import EXIT_BUG, EXIT_FAILED, EXIT_INTERRUPTED, JunctionError
 
 _MODULES = {
-    **dict.fromkeys(["run", "ask"], "run"),
-    **dict.fromkeys(["resume", "approve"], "resume"),
-    **dict.fromkeys(["runs", "show", "logs", "cancel", "clean"], "runs"),
-    **dict.fromkeys(["diff", "undo"], "changes"),
-    **dict.fromkeys(["test", "graph", "recipes"], "recipes"),
-    "validate": "validate",
-    "schema": "validate",
-    **dict.fromkeys(["tick", "failback", "status", "switch", "active", "exec"], "failover"),
-    "doctor": "doctor",
-    "cron": "cron",
-    **dict.fromkeys(["init", "setup", "completion"], "first_steps"),
-    "serve": "serve",
-    **dict.fromkeys(["invite", "bridge", "worker"], "machines"),
-    **dict.fromkeys(["peers", "send", "read", "relay"], "messages"),
+    "runs.start": ["run", "ask"],
+    "runs.resume": ["resume", "approve"],
+    "runs.past": ["runs", "show", "logs", "cancel", "clean"],
+    "runs.changes": ["diff", "undo"],
+    "recipes": ["test", "graph", "recipes"],
+    "validate": ["validate", "schema"],
+    "failover.active": ["tick", "failback", "status", "switch", "active", "exec"],
+    "failover.doctor": ["doctor"],
+    "failover.cron": ["cron"],
+    "first_steps": ["init", "setup", "completion"],
+    "hub.serve": ["serve"],
+    "hub.machines": ["invite", "bridge", "worker"],
+    "hub.messages": ["peers", "send", "read", "relay"],
 }
+"""The commands of each module. The command `NAME` is its function `NAME_command`."""
+COMMANDS = {command: module for module, commands in _MODULES.items() for command in commands}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"{__name__}.{_MODULES[cmd_name]}"), f"{cmd_name}_command")
+        module = import_module(f"{__name__}.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
 

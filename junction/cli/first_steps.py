@@ -8,12 +8,12 @@ from click.shell_completion import get_completion_class
 from junction import files
 from junction.agents import NONE_INSTALLED
 from junction.cli.common import config_option, say, warn
-from junction.cli.hub_settings import hub_url, port_option
-from junction.config import schema
+from junction.cli.hub.options import hub_url, port_option
 from junction.config.addresses import base_url
-from junction.config.build_settings import installed_clis, known_clis
+from junction.config.build.settings import installed_clis, known_clis
 from junction.config.invite import parse_invite
 from junction.config.lookup import CONFIG_NAMES
+from junction.config.read import schema
 from junction.errors import UsageError
 
 _CONFIG = """\
@@ -70,7 +70,7 @@ def setup_command(cli: str, user: bool, remove: bool, url: str | None, port: int
       junction setup claude
       junction serve
     """
-    from junction.agents.connecting import connect
+    from junction.interactive.setup import connect
 
     if parse_invite(address := hub_url(url, port)) and not remove:
         raise UsageError(

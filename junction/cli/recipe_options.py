@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from junction.cli.common import config_path
-from junction.config.document import Sources
 from junction.config.locating import built_in_recipes, find_recipe
+from junction.config.read.document import Sources
 from junction.runner.request import Request, load_recipe
 
 

@@ -6,11 +6,11 @@ import click
 
 from junction.cli.common import config_option, say, say_table, warn
 from junction.cli.recipe_options import complete_recipe, load
-from junction.config.document import Document, Sources
 from junction.config.locating import built_in_recipes
+from junction.config.read.document import Document, Sources
 from junction.errors import EXIT_FAILED, UsageError
+from junction.journal.database import Event
 from junction.monitor.graph import mermaid
-from junction.runner.journal import Event
 from junction.text import printable
 
 
@@ -25,8 +25,8 @@ def test_command(names: tuple[str, ...]) -> int:
       junction test review
     """
     from junction import process
+    from junction.drills import play
     from junction.monitor.lines import Narrator
-    from junction.runner.drills import rehearse
 
     process.adopt_orphans()
     passed = failed = 0
@@ -38,7 +38,7 @@ def test_command(names: tuple[str, ...]) -> int:
             say(printable(f"no drills: {request.recipe.name}"))
         for drill in request.recipe.drills:
             events: list[Event] = []
-            faults = rehearse(drill, request, events.append)
+            faults = play(drill, request, events.append)
             say(
                 printable(
                     "\n  ".join([f"{'FAILED' if faults else 'ok'}: {request.recipe.name}: {drill.name}", *faults])

@@ -5,9 +5,10 @@ from pathlib import Path
 import click
 
 from junction.cli.common import config_option, config_path, json_option, say, say_json, warn
-from junction.config import loading, schema
+from junction.config import loading
 from junction.config.locating import find_recipe
-from junction.config.problems import InvalidFile, Problem, shown_path
+from junction.config.read import schema
+from junction.config.read.problems import InvalidFile, Problem, shown_path
 from junction.errors import EXIT_USAGE, UsageError
 
 

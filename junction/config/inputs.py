@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from junction.config import schema
-from junction.config.document import Field
+from junction.config.read import schema
+from junction.config.read.document import Field
 from junction.config.recipe import Input
 from junction.errors import UsageError
 from junction.text import suggestion

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from junction.config.build_settings import build_settings
-from junction.config.document import Document, Field, Sources
-from junction.config.problems import InvalidFile
+from junction.config.build.settings import build_settings
+from junction.config.read.document import Document, Field, Sources
+from junction.config.read.problems import InvalidFile
 from junction.config.settings import Settings
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def load(
     path: Path, config_path: Path | None, workspace: Path, sources: Sources | None = None
 ) -> tuple["Recipe | None", Settings]:
     """Load any file. The recipe is None if the file is a config."""
-    from junction.config.build_recipe import build_recipe
+    from junction.config.build.recipe import build_recipe
 
     sources = sources or Sources()
     root = Document(path, sources).root

@@ -67,7 +67,7 @@ class Handoff:
 
 
 @dataclass(frozen=True)
-class Poll:
+class BroadcastPrompt:
     """A broadcast with a prompt."""
 
     task: Task
@@ -75,7 +75,7 @@ class Poll:
 
 
 @dataclass(frozen=True)
-class Announce:
+class BroadcastMessage:
     """A broadcast with a message."""
 
     message: str
@@ -99,7 +99,7 @@ class Uses:
     inputs: dict[str, Any]
 
 
-Action = Run | Task | Coordinate | Handoff | Poll | Announce | Group | Approve | Uses
+Action = Run | Task | Coordinate | Handoff | BroadcastPrompt | BroadcastMessage | Group | Approve | Uses
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from junction.agents.credentials import Credentials
+from junction.agents.secrets import Secrets
 from junction.config.settings import Command, Probe, Settings
 
 # They say where a CLI's sign-in and settings are, and how it reaches its provider. None is a secret by itself.
@@ -49,9 +49,9 @@ def lacks(settings: Settings) -> Iterator[str]:
     for name, value in sorted(os.environ.items()):
         if _CARRIED.fullmatch(name) and _has_a_password(value):
             yield f"cron does not set {name}, which holds a password; give it to the agents under `env`, with from_file"
-    credentials = Credentials(settings.agents)
+    secrets = Secrets(settings.agents)
     for agent in (agent for agent in settings.agents if agent.cli):
-        used = credentials.sign_in(agent)
+        used = secrets.sign_in(agent)
         if used.variable and used.variable not in agent.env.keys() | environment().keys():
             yield (
                 f"cron does not set {used.variable}, by which {agent.name} signs in here; give it to the agent under "

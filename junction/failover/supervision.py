@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from junction import durations, process
-from junction.agents.credentials import SecretError
-from junction.agents.protocol import AgentError, Report, TaskError
+from junction.agents.driver import AgentError, Report, TaskError
+from junction.agents.secrets import SecretError
 from junction.failover.classifier import EXAMINED_LENGTH, classify, providers_message
 from junction.failover.policy import UNMENDED_BY_WAITING, Failure
 from junction.process import clock

@@ -12,8 +12,8 @@ from itertools import count
 from junction.config.settings import HubSettings
 from junction.hub import aliases
 from junction.hub.errors import NOT_REGISTERED, TOO_LARGE, Refusal, StoreDown
-from junction.hub.memory_store import MemoryStore
 from junction.hub.store import Event, Message, Peer, Store
+from junction.hub.store.memory import MemoryStore
 from junction.hub.token import new_secret
 from junction.hub.waiting import Call, Waiters
 from junction.text import one_line

@@ -1,6 +1,6 @@
 """Tokens and cost as people read them."""
 
-from junction.runner.tally import Tally
+from junction.journal.usage import TotalUsage
 
 
 def tokens(number: int | None) -> str:
@@ -9,7 +9,7 @@ def tokens(number: int | None) -> str:
     return f"{number:,}" if number < 10**5 else f"{number / 1000:.0f}k" if number < 10**6 else f"{number / 10**6:.1f}M"
 
 
-def cost(used: Tally) -> str:
+def cost(used: TotalUsage) -> str:
     if not used.attempts_with_cost:
         return "unknown"
     parts = [_dollars(used.reported_cost_usd)]
@@ -24,7 +24,7 @@ def _dollars(amount: float) -> str:
     return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:.2f}"
 
 
-def usage(used: Tally) -> str:
+def usage(used: TotalUsage) -> str:
     """Empty while nothing is known."""
     if used.input_tokens is None:
         return ""

@@ -54,9 +54,9 @@ def _caption(action: recipe.Action) -> str:
             return "$ " + (command if isinstance(command, str) else " ".join(command))
         case Task():
             return _who(action)
-        case recipe.Poll(task):
+        case recipe.BroadcastPrompt(task):
             return f"ask all: {_who(task)}"
-        case recipe.Announce():
+        case recipe.BroadcastMessage():
             return f"tell every {action.role or 'peer'}"
         case recipe.Approve():
             return "a person approves"

@@ -3,9 +3,9 @@
 import textwrap
 
 from junction import durations
-from junction.runner import keys
-from junction.runner.history import REJECTIONS, denial_text
-from junction.runner.journal import Event
+from junction.journal import keys
+from junction.journal.database import Event
+from junction.journal.history import REJECTIONS, denial_text
 from junction.text import clock_time, count, one_line, printable
 
 _WIDTH = 400

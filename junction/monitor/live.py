@@ -11,11 +11,11 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from junction import durations
+from junction.journal import keys
+from junction.journal.database import Event
 from junction.monitor import figures
-from junction.monitor.board import Board, Lane
 from junction.monitor.lines import Narrator
-from junction.runner import keys
-from junction.runner.journal import Event
+from junction.monitor.timeline import Lane, Timeline
 from junction.text import clock_time, one_line, printable
 
 _REFRESH_SECONDS = 0.12
@@ -30,7 +30,7 @@ _LINES_AROUND = 6
 class LiveView:
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False)
-        self._board, self._narrator = Board(), Narrator()
+        self._board, self._narrator = Timeline(), Narrator()
         self._live: Live | None = None
         self._asking: set[str] = set()
         self._rests: dict[str, Event] = {}

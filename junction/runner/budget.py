@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+from junction.journal.usage import TotalUsage
 from junction.process import system
-from junction.runner.tally import Tally
 
 _OPEN_FILES_WANTED = 10_240
 """The most that every version of macOS gives."""
@@ -18,7 +18,7 @@ _OPEN_FILES_OF_A_TASK = 10
 
 
 class Budget:
-    def __init__(self, limits: Mapping[str, float], used: Tally) -> None:
+    def __init__(self, limits: Mapping[str, float], used: TotalUsage) -> None:
         self.limits, self.used = limits, used
         self.room = asyncio.Semaphore(int(limits.get("max_parallel", sys.maxsize)))
 
@@ -34,7 +34,7 @@ class Budgets:
         """No more tasks and commands at once than there are open files for. macOS allows 256 unless asked."""
         system.allow_open_files(_OPEN_FILES_WANTED)
         most = (system.open_files_allowed() - _OPEN_FILES_OF_THE_RUNNER) // _OPEN_FILES_OF_A_TASK
-        return cls((Budget({"max_parallel": max(1, most)}, Tally()),))
+        return cls((Budget({"max_parallel": max(1, most)}, TotalUsage()),))
 
     def strictest(self, name: str, default: float) -> float:
         return min((budget.limits[name] for budget in self.all if name in budget.limits), default=default)

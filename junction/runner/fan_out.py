@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from junction.runner.results import Result
+from junction.journal.results import Result
 from junction.runner.scope import Scope, piece
 from junction.text import count, one_line
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from junction import agents, durations
 from junction.config.recipe import Recipe
+from junction.journal.database import JournalError
+from junction.journal.results import Result, failed
 from junction.process import clock
 from junction.runner.budget import Budget, Budgets
-from junction.runner.journal import JournalError
-from junction.runner.results import Result, failed
 from junction.runner.scope import Scope
 
 _HEARTBEAT_SECONDS = 10
@@ -26,7 +26,7 @@ async def under_limits(recipe: Recipe, scope: Scope, work: Work) -> Result:
         read = {"timeout": scope.seconds, "max_wait": scope.seconds, "max_cost_usd": scope.amount}
         limits[name] = min(read.get(name, scope.whole_number)(name, limit) or 0, limits.get(name, math.inf))
     if "max_cost_usd" in limits:
-        known = scope.run.staff.roster.settings.agents
+        known = scope.run.staff.tracker.settings.agents
         silent = ", ".join(agent.name for agent in known if agent.kind and agent.kind not in agents.REPORT_COST)
         unknown = silent or "an attempt that is cut short"
         scope.emit("warning", text=f"the cost of {unknown} is unknown, and cannot count against limits.max_cost_usd")

@@ -60,7 +60,7 @@ def _own_tasks(action: Action) -> list[Task]:
             parts = [action.coordinator, action.workers, action.summary]
         case recipe.Handoff():
             parts = [action.sender, action.receiver]
-        case recipe.Poll():
+        case recipe.BroadcastPrompt():
             parts = [action.task]
     return [part for part in parts if isinstance(part, Task)]
 

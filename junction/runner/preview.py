@@ -12,10 +12,10 @@ from junction import shell, templates
 from junction.config import recipe
 from junction.config.recipe import Recipe, Step, Task
 from junction.config.settings import Command
-from junction.failover.roster import Roster
+from junction.failover.candidates import Candidates
+from junction.failover.health import HealthTracker
 from junction.git import Checkout
 from junction.runner.request import Request
-from junction.runner.staff import Staff
 
 
 class _Later(str):
@@ -28,19 +28,19 @@ class _Later(str):
         yield self["N"]
 
 
-def preview(request: Request, roster: Roster) -> str:
-    roster.state_file.keep_in_memory()
+def preview(request: Request, tracker: HealthTracker) -> str:
+    tracker.state_file.keep_in_memory()
     names = {"run": _Later("<run>"), "workspace": str(request.workspace), "git": Checkout(request.workspace)}
-    lines = _View(Staff(roster), names | {"python": sys.executable, "shell": shell.program()}).lines(
+    lines = _View(Candidates(tracker), names | {"python": sys.executable, "shell": shell.program()}).lines(
         request.recipe, request.inputs
     )
-    request.teach(roster.credentials.redactor)
-    return roster.credentials.redactor.text("\n".join(lines))
+    request.teach(tracker.secrets.redactor)
+    return tracker.secrets.redactor.text("\n".join(lines))
 
 
 @dataclass(frozen=True)
 class _View:
-    staff: Staff
+    staff: Candidates
     names: dict[str, Any]
 
     def lines(self, shown: Recipe, inputs: dict[str, Any]) -> Iterator[str]:
@@ -71,9 +71,9 @@ class _View:
                 yield from ("from this text:", self._quoted(text), *self._task("to", action.receiver))
             case recipe.Handoff(sender=Task() as sender):
                 yield from (*self._task("from", sender), *self._task("to", action.receiver))
-            case recipe.Poll():
+            case recipe.BroadcastPrompt():
                 yield from self._task("each of", action.task, joint=", ")
-            case recipe.Announce():
+            case recipe.BroadcastMessage():
                 yield from (f"tell every {action.role or 'peer'}:", self._quoted(action.message))
             case recipe.Approve():
                 yield from ("ask a person:", self._quoted(action.question))

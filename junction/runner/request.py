@@ -10,14 +10,14 @@ from urllib.parse import urlsplit
 
 from junction import files
 from junction.config import inputs, loading
-from junction.config.document import Sources
 from junction.config.lookup import find_config
+from junction.config.read.document import Sources
 from junction.config.recipe import Recipe, Run, Uses
 from junction.config.settings import Settings
 from junction.errors import UsageError
+from junction.journal.history import History
+from junction.journal.runs import digest
 from junction.redaction import Redactor
-from junction.runner.archive import digest
-from junction.runner.history import History
 from junction.templates import has_markup, to_json
 
 
@@ -36,9 +36,9 @@ class Request:
         return self.sources.texts.get(path) if path else None
 
     def redactor(self) -> Redactor:
-        from junction.agents.credentials import Credentials
+        from junction.agents.secrets import Secrets
 
-        redactor = Credentials(self.settings.agents).redactor
+        redactor = Secrets(self.settings.agents).redactor
         self.teach(redactor)
         return redactor
 

@@ -15,21 +15,21 @@ from typing import Any
 from junction import shell, templates
 from junction.config import inputs, recipe
 from junction.config.recipe import Group, Recipe, Step, Uses
+from junction.journal.results import Result, failed, succeeded
 from junction.runner import needs
 from junction.runner.fan_out import fan_out
 from junction.runner.limits import under_limits
-from junction.runner.results import Result, failed, succeeded
 from junction.runner.scope import Scope, piece, settled, within
 from junction.text import count
 
 # Imported when first needed, so that a run of commands alone loads nothing for agents.
 _PERFORMERS = {
     recipe.Run: "steps.command",
-    recipe.Task: "task",
+    recipe.Task: "tasks.task",
     recipe.Coordinate: "steps.coordinate",
     recipe.Handoff: "steps.handoff",
-    recipe.Poll: "steps.poll",
-    recipe.Announce: "steps.announce",
+    recipe.BroadcastPrompt: "steps.broadcast",
+    recipe.BroadcastMessage: "steps.announce",
     recipe.Approve: "steps.approve",
 }
 
@@ -58,7 +58,7 @@ async def run_recipe(entered: Recipe, values: dict[str, Any], outer: Scope) -> R
 def _warn_of_few_vendors(entered: Recipe, scope: Scope) -> None:
     """Before the work is paid for."""
     picky = next((step for step in entered.walk() if isinstance(step.action, recipe.Task) and step.action.unlike), None)
-    vendors = {agent.cli or agent.name for agent in scope.run.staff.roster.settings.agents if agent.kind}
+    vendors = {agent.cli or agent.name for agent in scope.run.staff.tracker.settings.agents if agent.kind}
     if picky and len(vendors) < 3:
         when = "after a takeover " * (len(vendors) == 2)
         scope.emit("warning", text=f"{when}no agent will be left for `{picky.id}`, which needs one on another CLI")
@@ -132,7 +132,7 @@ async def _unless_skipped(step: Step, scope: Scope) -> Result:
         return Result("skipped")
     scope.emit("step_started", step=scope.label)
     snapshots = scope.run.snapshots
-    if snapshots and needs.action_may_write(step.action, scope.run.staff.roster.settings):
+    if snapshots and needs.action_may_write(step.action, scope.run.staff.tracker.settings):
         async with snapshots.around(scope.key):
             return await _items(step, scope)
     return await _items(step, scope)

@@ -12,25 +12,25 @@ from typing import TYPE_CHECKING, Any
 
 from junction import durations, files, templates
 from junction.config.lookup import absolute
+from junction.config.read.schema import describe
 from junction.config.recipe import Number, Recipe
-from junction.config.schema import describe
 from junction.errors import JunctionError
+from junction.failover.candidates import Candidates
 from junction.git import Checkout
+from junction.git.changes import Baselines
+from junction.hub.connection import HubConnection
 from junction.hub.errors import HubUnreachable, StoreDown
-from junction.hub.post import Post
+from junction.journal import keys
+from junction.journal.database import Journal
+from junction.journal.history import History
+from junction.journal.results import Fatal, Result, failed
+from junction.journal.runs import StoredRun
 from junction.redaction import MASK, Redactor
-from junction.runner import keys
-from junction.runner.archive import StoredRun
 from junction.runner.budget import Budgets
-from junction.runner.changes import Baselines
-from junction.runner.history import History
-from junction.runner.journal import Journal
-from junction.runner.results import Fatal, Result, failed
-from junction.runner.staff import Staff
 
 if TYPE_CHECKING:
-    from junction.runner.drills.stage import Stage
-    from junction.runner.snapshots import Snapshots
+    from junction.drills.script import Script
+    from junction.runner.safeguards.snapshots import Snapshots
 
 _LONGEST_FILE_NAME = 100
 
@@ -41,14 +41,14 @@ class Run:
     recipe: Recipe
     journal: Journal
     history: History
-    staff: Staff
-    post: Post
+    staff: Candidates
+    post: HubConnection
     environment: Mapping[str, str]
     """For commands."""
     baselines: Baselines
     snapshots: "Snapshots | None"
     """None if no task of the recipe may write."""
-    stage: "Stage | None"
+    stage: "Script | None"
     """In a drill, it puts scripted programs in the place of agents and commands."""
 
     @property
@@ -61,7 +61,7 @@ class Run:
 
     @property
     def redactor(self) -> Redactor:
-        return self.staff.roster.credentials.redactor
+        return self.staff.tracker.secrets.redactor
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from junction.config import loading, schema
-from junction.config.problems import InvalidFile
+from junction.config import loading
+from junction.config.read import schema
+from junction.config.read.problems import InvalidFile
 
 AGENT = "agents: [{name: a, run: [cat], roles: [worker]}]\n"
 

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from junction.hub.client import Client
-from tests.hub.test_serve import request
+from tests.hub.server.test_serve import request
 from tests.project import QUOTA, need
 
 # Chromium calls its makers, so it too gets a network of its own.

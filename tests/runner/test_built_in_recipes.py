@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.files.common import shell
+from tests.workspaces import shell
 
 
 def run(project, name, agent, *inputs, cwd=None):

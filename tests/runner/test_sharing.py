@@ -4,7 +4,6 @@ import shutil
 import pytest
 import yaml
 
-from junction.config.locating import built_in_recipes
 from tests.config.test_validation import problems
 from tests.project import ROOT
 
@@ -102,34 +101,6 @@ def test_a_dry_run_shows_who_gets_which_prompt_and_runs_nothing(project):
     assert [path.name for path in project.folder.iterdir()] == ["r.yaml"]
 
 
-@pytest.mark.parametrize("name", built_in_recipes())
-def test_a_built_in_recipe_passes_its_drills(project, name):
-    tested = project.junction("test", name)
-
-    assert tested.code == 0, tested.out + tested.err
-
-
-def test_a_drill_fails_when_it_should_and_touches_nothing_real(project):
-    real = {"run": ["touch", str(project / "ran")]}
-    project.write("junction.yaml", {"agents": [{"name": "a", **real, "probes": [{"command": real["run"]}]}]})
-    steps = [{"id": "c", **real}, {"id": "h", "handoff": {"from": "text", "path": str(project / "written")}}]
-    command, hang = {"step": "c"}, {"step": "h", "agent": "alpha", "fail": "hang"}
-    drills = [
-        {"name": "good", "script": [command, hang, {"step": "h", "answer": "x"}], "expect": "steps.h.agent == 'beta'"},
-        {"name": "untrue", "script": [command, {"step": "h", "answer": "x"}], "expect": "output == 'y'"},
-        {"name": "unscripted", "script": [], "expect": "status == 'failed'"},
-        {"name": "idle", "script": [command, command, {"step": "h"}], "expect": "true"},
-    ]
-    project.write("r.yaml", {"steps": steps, "drills": drills})
-
-    tested = project.junction("test", "r.yaml")
-
-    assert (tested.code, tested.out.splitlines()[-1]) == (1, "1 passed, 3 failed")
-    for fault in ("not true: output == 'y'", "no cue for the command of c", "cue 2, for `c`, was never played"):
-        assert fault in tested.out
-    assert sorted(path.name for path in project.folder.iterdir()) == ["junction.yaml", "r.yaml"]
-
-
 def test_the_pre_commit_hook_validates_the_files_that_it_names(project):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     names = ["junction.yaml", "recipes/a.yml", "ci/fix.junction.yaml", "other.yaml"]
@@ -157,15 +128,6 @@ def test_a_dry_run_leaves_even_a_damaged_state_file_alone(project):
     run = project.run({"prompt": "x"}, agents=[{"name": "a", "run": ["cat"]}], arguments=["--dry-run"])
 
     assert (run.code, project.kept_bytes()) == (0, b"{")
-
-
-def test_a_printed_recipe_can_be_tested_beside_one_without_drills(project):
-    project.write("mine.yaml", project.junction("recipes", "review").out.replace('with("Two', 'with("No'))
-    project.write("plain.yaml", {"steps": [{"run": ["true"]}]})
-
-    tested = project.junction("test", "plain.yaml", "mine.yaml")
-
-    assert tested.code == 1 and "no drills: plain" in tested.out and 'output is "Two findings.' in tested.out
 
 
 def test_review_says_what_to_do_without_its_base(project):

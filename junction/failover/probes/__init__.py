@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from junction import durations
-from junction.agents.credentials import Credentials
+from junction.agents.secrets import Secrets
 from junction.config.settings import Agent, Probe
 from junction.failover.policy import Failure
 
-Check = Callable[[Probe, Agent, Credentials], Awaitable[Failure | None]]
+Check = Callable[[Probe, Agent, Secrets], Awaitable[Failure | None]]
 
 
 class _Kind(Protocol):
@@ -39,14 +39,14 @@ class ProbeResult:
         return {"ok": self.failure is None, "method": self.method, "detail": detail, "latency_ms": self.latency_ms}
 
 
-async def run_probe(probe: Probe, agent: Agent, credentials: Credentials) -> ProbeResult:
+async def run_probe(probe: Probe, agent: Agent, secrets: Secrets) -> ProbeResult:
     kind, started = _kind(probe), time.monotonic()
     probe = replace(probe, timeout=probe.timeout or kind.TIMEOUT_SECONDS)
     # A URL's user and query may hold a key.
     subject = re.sub(r"(?<=//)[^/]*@|[?#].*", "", probe.address) or probe.kind
     try:
         async with asyncio.timeout(probe.timeout):
-            failure = await kind.check(probe, agent, credentials)
+            failure = await kind.check(probe, agent, secrets)
     except TimeoutError:
         reason = f"{subject}: timed out after {durations.spell(probe.timeout or 0)}"
         failure = Failure("network" if probe.address else "hang", reason)
@@ -54,7 +54,7 @@ async def run_probe(probe: Probe, agent: Agent, credentials: Credentials) -> Pro
         cause = getattr(error, "strerror", None) or getattr(error, "reason", type(error).__name__)
         failure = Failure("network" if probe.address else "crash", f"{subject}: {cause}")
     if failure:
-        failure = replace(failure, reason=credentials.redactor.text(failure.reason))
+        failure = replace(failure, reason=secrets.redactor.text(failure.reason))
     return ProbeResult(probe.kind, failure, round((time.monotonic() - started) * 1000, 1))
 
 

@@ -4,7 +4,7 @@ import shlex
 from contextlib import suppress
 
 from junction import process
-from junction.agents.credentials import Credentials, SecretError
+from junction.agents.secrets import SecretError, Secrets
 from junction.config.settings import Agent, Probe
 from junction.failover.policy import Failure
 from junction.failover.probes.judging import failure_of, judge
@@ -13,15 +13,15 @@ TIMEOUT_SECONDS = 90.0
 IS_FREE = False
 
 
-async def check(probe: Probe, agent: Agent, credentials: Credentials) -> Failure | None:
+async def check(probe: Probe, agent: Agent, secrets: Secrets) -> Failure | None:
     try:
-        finished = await process.run(probe.command, cwd=probe.folder, env=await credentials.environment(agent))
+        finished = await process.run(probe.command, cwd=probe.folder, env=await secrets.environment(agent))
     except (SecretError, process.StartError) as error:
         return Failure("auth" if isinstance(error, SecretError) else "config", str(error))
     stdout, stderr = finished.stdout.text, finished.stderr.text
     if finished.code != 0:
-        return failure_of(credentials.redactor, stderr, stdout, otherwise=finished.ending)
-    return judge(probe, f"{stdout}\n{_without_echo(stderr, probe)}", credentials.redactor)
+        return failure_of(secrets.redactor, stderr, stdout, otherwise=finished.ending)
+    return judge(probe, f"{stdout}\n{_without_echo(stderr, probe)}", secrets.redactor)
 
 
 def _without_echo(stderr: str, probe: Probe) -> str:

@@ -4,7 +4,7 @@ from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
-from junction.agents.credentials import Credentials
+from junction.agents.secrets import Secrets
 from junction.config.addresses import is_loopback
 from junction.config.settings import Agent, Probe
 from junction.failover.policy import Failure
@@ -17,8 +17,8 @@ IS_FREE = True
 _MAX_BODY_BYTES = 2**20
 
 
-async def check(probe: Probe, agent: Agent, credentials: Credentials) -> Failure | None:
-    return await in_thread(lambda: _get(probe, credentials.redactor))
+async def check(probe: Probe, agent: Agent, secrets: Secrets) -> Failure | None:
+    return await in_thread(lambda: _get(probe, secrets.redactor))
 
 
 def _get(probe: Probe, redactor: Redactor) -> Failure | None:

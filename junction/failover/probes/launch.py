@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Mapping
 
-from junction.agents.credentials import Credentials, SecretError
+from junction.agents.secrets import SecretError, Secrets
 from junction.config.settings import Agent, Command, Probe
 from junction.failover.policy import Failure
 
@@ -12,11 +12,11 @@ TIMEOUT_SECONDS = None
 IS_FREE = False
 
 
-async def check(probe: Probe, agent: Agent, credentials: Credentials) -> Failure | None:
+async def check(probe: Probe, agent: Agent, secrets: Secrets) -> Failure | None:
     if agent.kind is None:
         return Failure("config", "it has no probe, and no way to take a task")
     try:
-        env = await credentials.environment(agent)
+        env = await secrets.environment(agent)
     except SecretError as error:
         return Failure("auth", str(error))
     missing = missing_program(agent.run or "", env)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import psutil
 
-from junction.agents.credentials import Credentials
+from junction.agents.secrets import Secrets
 from junction.config.settings import Agent, Probe
 from junction.failover.policy import Failure
 from junction.failover.probes.threads import in_thread
@@ -16,7 +16,7 @@ TIMEOUT_SECONDS = 10.0
 IS_FREE = True
 
 
-async def check(probe: Probe, agent: Agent, credentials: Credentials) -> Failure | None:
+async def check(probe: Probe, agent: Agent, secrets: Secrets) -> Failure | None:
     return await in_thread(lambda: _search(probe))
 
 

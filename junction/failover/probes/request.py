@@ -4,8 +4,8 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from junction import agents, files, scratch
-from junction.agents.credentials import Credentials
-from junction.agents.protocol import Assignment, Report
+from junction.agents.driver import Assignment, Report
+from junction.agents.secrets import Secrets
 from junction.config.settings import Agent, Probe
 from junction.failover.policy import Failure
 from junction.failover.supervision import supervise
@@ -17,17 +17,17 @@ _PATIENCE_SECONDS = 10.0
 """How long the CLI may retry by itself."""
 
 
-async def check(probe: Probe, agent: Agent, credentials: Credentials) -> Failure | None:
+async def check(probe: Probe, agent: Agent, secrets: Secrets) -> Failure | None:
     report = Report()
 
     async def ask() -> str:
-        env = await credentials.environment(agent)
+        env = await secrets.environment(agent)
         # In an empty folder, so that no project's instructions add to the cost.
         with _empty_folder() as folder:
             assignment = Assignment(agent, _SMALLEST_TASK, folder, env, "read", is_probe=True)
-            return await agents.driver(agent.cli or "")(assignment, report)
+            return await agents.driver_for(agent.cli or "")(assignment, report)
 
-    outcome = await supervise(ask, report, credentials.redactor, patience=_PATIENCE_SECONDS)
+    outcome = await supervise(ask, report, secrets.redactor, patience=_PATIENCE_SECONDS)
     # If only the task was at fault, the model was reached.
     return outcome if isinstance(outcome, Failure) and outcome.kind != "task" else None
 

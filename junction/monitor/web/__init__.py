@@ -1,6 +1,5 @@
 """The web page, which only reads: its files, and the agents' health. A lasting hub serves these, and so does a run."""
 
-import time
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from junction.config.settings import Settings
+from junction.failover.health import rest_of
 from junction.failover.state import StateError, StateFile
 
 _FILES = {"/": "index.html", **{f"/{name}": name for name in ("page.css", "page.js", "peers.js", "run.js", "dom.js")}}
@@ -42,7 +42,7 @@ def health(settings: Settings) -> list[dict[str, Any]]:
         return []
     rows = []
     for agent in settings.agents:
-        rest = state.health(agent.name).rest(time.time())
+        rest = rest_of(state, agent)
         rows.append(
             {
                 "name": agent.name,

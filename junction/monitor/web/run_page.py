@@ -12,15 +12,15 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from junction.config.settings import Settings
-from junction.hub.app import error_response, refusal_of_strangers
-from junction.hub.server import listen, serving
+from junction.hub.server.app import error_response, refusal_of_strangers
+from junction.hub.server.serving import listen, serving
 from junction.hub.token import new_secret
+from junction.journal import keys
+from junction.journal.database import JournalError
+from junction.journal.runs import StoredRun
 from junction.monitor import figures
-from junction.monitor.board import Board
+from junction.monitor.timeline import Timeline
 from junction.monitor.web import file_routes, health
-from junction.runner import keys
-from junction.runner.archive import StoredRun
-from junction.runner.journal import JournalError
 
 _MOST_FLOWS = 200
 _SHOWN_LENGTH = 200_000
@@ -41,7 +41,7 @@ def open_page(stored: StoredRun, settings: Settings | None) -> str:
 
 class _RunPage:
     def __init__(self, stored: StoredRun, settings: Settings | None, token: str) -> None:
-        self._stored, self._settings, self._board = stored, settings, Board()
+        self._stored, self._settings, self._board = stored, settings, Timeline()
         self._authorization = f"Bearer {token}".encode()
         self._router = Router(
             [*file_routes(), Route("/run/board", self._whole), Route("/run/event/{n:int}", self._event)]

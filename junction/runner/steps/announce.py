@@ -1,11 +1,11 @@
 """A `broadcast` step with a message: every connected peer is told."""
 
-from junction.config.recipe import Announce
-from junction.runner.results import Result, succeeded
+from junction.config.recipe import BroadcastMessage
+from junction.journal.results import Result, succeeded
 from junction.runner.scope import Scope
 
 
-async def perform(action: Announce, scope: Scope) -> Result:
+async def perform(action: BroadcastMessage, scope: Scope) -> Result:
     text = scope.run.redactor.text(scope.render(action.message))
     sent = await scope.run.post.call("broadcast", message={"type": "broadcast", "message": text}, role=action.role)
     for refusal in sent.get("refused", {}).values():

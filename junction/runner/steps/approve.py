@@ -3,8 +3,8 @@
 import asyncio
 
 from junction.config.recipe import Approve
+from junction.journal.results import Result, parked, succeeded
 from junction.process import terminal
-from junction.runner.results import Result, parked, succeeded
 from junction.runner.scope import Scope
 from junction.text import printable
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from junction import durations, process, shell
 from junction.config.recipe import Run
 from junction.config.settings import Command
+from junction.journal.results import Result
 from junction.runner import answers
-from junction.runner.results import Result
 from junction.runner.scope import Scope
 from junction.text import ending
 

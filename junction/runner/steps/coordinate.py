@@ -8,13 +8,14 @@ from typing import Any
 
 from junction.config.recipe import Coordinate, Task
 from junction.git import Checkout
+from junction.hub.connection import WAIT_SECONDS
 from junction.hub.errors import Refusal
-from junction.hub.post import WAIT_SECONDS, typed
-from junction.runner import task
+from junction.hub.messages import fields_of
+from junction.journal.results import Result
 from junction.runner.fan_out import fan_out
-from junction.runner.job import Job
-from junction.runner.results import Result
 from junction.runner.scope import Scope, piece, settled
+from junction.runner.tasks import task
+from junction.runner.tasks.prepared import PreparedTask
 from junction.templates import to_json
 
 _DEFAULT_COUNT = 4
@@ -45,9 +46,9 @@ async def perform(action: Coordinate, scope: Scope) -> Result:
 
 async def _plan_and_work(action: Coordinate, coordinator: Task, scope: Scope) -> Result:
     schema = coordinator.returns if isinstance(coordinator.returns, dict) else {}
-    job = Job.prepare(replace(coordinator, returns=schema | {"type": "array"}), scope.part(":coordinator"))
+    job = PreparedTask.prepare(replace(coordinator, returns=schema | {"type": "array"}), scope.part(":coordinator"))
     async with scope.run.post.seat(job.role, Checkout(scope.cwd).repo, job.scope.key) as desk:
-        plan = await piece(job.scope, lambda _: task.run_job(replace(job, prompt=job.prompt + _LIST_REQUEST), desk))
+        plan = await piece(job.scope, lambda _: task.run_task(replace(job, prompt=job.prompt + _LIST_REQUEST), desk))
         if not plan.ok:
             return plan
         async with asyncio.TaskGroup() as group:
@@ -59,7 +60,7 @@ async def _plan_and_work(action: Coordinate, coordinator: Task, scope: Scope) ->
 
 async def _work(action: Coordinate, tasks: list[Any], scope: Scope, desk: str | None) -> Result:
     async def do(part: Scope) -> Result:
-        return await task.run_job(replace(Job.prepare(action.workers, part), coordinator=desk))
+        return await task.run_task(replace(PreparedTask.prepare(action.workers, part), coordinator=desk))
 
     at_once = scope.whole_number("count", action.count) if action.count else await _default_count(action.workers, scope)
     return await fan_out(scope.part(":workers"), tasks, "task", at_once, do)
@@ -77,13 +78,13 @@ async def _default_count(workers: Task, scope: Scope) -> int:
     return max(connected, _DEFAULT_COUNT)
 
 
-async def _attend(desk: str, planning: Job, plan: Result, scope: Scope) -> Result:
+async def _attend(desk: str, planning: PreparedTask, plan: Result, scope: Scope) -> Result:
     """Wake the coordinator for each query that reaches its seat, one at a time."""
     post = scope.run.post
     plain = replace(planning.task, returns="text", verify=(), worktree=False, access="read")
     while True:
         for mail in await post.call("read_messages", as_seat=desk, wait_seconds=WAIT_SECONDS):
-            query = typed(mail["message"])
+            query = fields_of(mail["message"])
             if query.get("type", "query") != "query":
                 continue
             job = replace(
@@ -97,7 +98,7 @@ async def _attend(desk: str, planning: Job, plan: Result, scope: Scope) -> Resul
             )
             # In a seat of its own, or it would find the other workers' queries in its inbox and answer them twice.
             async with post.seat("adviser", Checkout(scope.cwd).repo, job.scope.key) as seat:
-                answer = await settled(task.run_job(job, seat))
+                answer = await settled(task.run_task(job, seat))
             outcome = {"result": answer.output} if answer.ok else {"error": answer.error}
             response = {"type": "response", "query_id": mail["id"], "task_id": query.get("task_id"), **outcome}
             with suppress(Refusal):  # The worker may have finished meanwhile.

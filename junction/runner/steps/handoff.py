@@ -5,10 +5,11 @@ from functools import partial
 
 from junction.config.recipe import Handoff
 from junction.git import Checkout
-from junction.runner import handovers, task
-from junction.runner.job import Job
-from junction.runner.results import Result, succeeded
+from junction.journal.results import Result, succeeded
+from junction.runner import handovers
 from junction.runner.scope import Scope, piece
+from junction.runner.tasks import task
+from junction.runner.tasks.prepared import PreparedTask
 from junction.templates import to_json
 
 _WORST_BYTES_PER_CHARACTER = 6
@@ -35,7 +36,7 @@ async def perform(action: Handoff, scope: Scope) -> Result:
         handovers.write(path, text)
     scope.emit("handover", agent=found.agent, path=str(path))
 
-    job = Job.prepare(action.receiver, scope.part(":to"))
+    job = PreparedTask.prepare(action.receiver, scope.part(":to"))
     ready = {
         "type": "handover_ready",
         **Checkout(scope.cwd),
@@ -44,13 +45,13 @@ async def perform(action: Handoff, scope: Scope) -> Result:
     }
     await scope.run.post.connect()
     mail = [{"from": scope.run.post.alias, "message": to_json(ready)}]
-    return await task.run_job(replace(job, prompt=text.rstrip("\n") + "\n\n" + job.prompt, mail=mail))
+    return await task.run_task(replace(job, prompt=text.rstrip("\n") + "\n\n" + job.prompt, mail=mail))
 
 
 def _fitted(text: str, scope: Scope) -> str:
     """As much as a message holds. The prompt and the file have all of it."""
     room = (
-        max(0, scope.run.staff.roster.settings.hub.max_message_bytes - _ROOM_FOR_OTHER_FIELDS)
+        max(0, scope.run.staff.tracker.settings.hub.max_message_bytes - _ROOM_FOR_OTHER_FIELDS)
         // _WORST_BYTES_PER_CHARACTER
     )
     return text if len(text) <= room else text[:room] + "\n[The rest is in the file at handover_path.]"

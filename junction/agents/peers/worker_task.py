@@ -1,0 +1,102 @@
+"""A `junction worker` as a peer: it sends heartbeats, and for a worktree it gets files and returns changes."""
+
+import asyncio
+from typing import Any
+
+from junction import process
+from junction.agents.driver import AgentError, TaskError
+from junction.agents.peers.task import PeerTask
+from junction.errors import JunctionError
+from junction.files import repository_root
+from junction.git import packs
+from junction.hub import messages
+from junction.hub.messages import fields_of
+from junction.process import clock
+
+HEARTBEAT_SECONDS = 2.0
+PATIENCE_SECONDS = 10.0
+"""A worker that is silent this long is dead or cut off."""
+_LAST_CHANCE_SECONDS = 1.5 * HEARTBEAT_SECONDS
+IDLE = "junction worker"
+"""The `task` in the context of a worker that could take one."""
+RESTING = "resting "
+"""Before the role of a worker whose agents all rest. Its `task` is then the error that put the first to rest."""
+
+
+class WorkerBusy(Exception):
+    """Another run was quicker."""
+
+
+class WorkerTask(PeerTask):
+    _heard_at = 0.0
+    _pieces: tuple[dict[str, Any], ...] = ()
+    _checkpoint: tuple[str, bytes] | None = None
+
+    async def run(self) -> str:
+        try:
+            return await super().run()
+        finally:
+            # Also after a failure, so that the next agent carries on from these changes.
+            if self._checkpoint and self.assignment.in_worktree and (root := repository_root(self.assignment.cwd)):
+                await process.uninterrupted(packs.unpack(root, *self._checkpoint))
+
+    def hear(self, text: str) -> None:
+        self._heard_at, message = clock.now(), fields_of(text)
+        if message.get("type") == "files":
+            self._pieces += (message,)
+        elif message.get("type") == "heartbeat":
+            self.report.heard()
+        elif message.get("type") == "checkpoint" and message.get("task_id") == self.id and self._pieces:
+            self._checkpoint, self._pieces = (message["tree"], messages.joined(list(self._pieces), self.id)), ()
+            self.report.on_activity(f"{self.peer} has saved its changes")
+        elif message.get("task_id") == self.id:
+            super().hear(text)
+
+    async def details(self) -> dict[str, Any]:
+        details: dict[str, Any] = {
+            "instructions": self.assignment.prompt,
+            "access": self.assignment.access,
+            "is_access_required": self.assignment.is_access_required,
+        }
+        if self.assignment.in_worktree and (root := repository_root(self.assignment.cwd)):
+            tree, objects = await packs.pack(root, root / ".git")
+            try:
+                pieces = list(messages.pieces(self.id, objects))
+            except JunctionError as error:
+                raise TaskError(str(error)) from error
+            for piece in pieces:
+                await self.send(piece)
+            details |= {"tree": tree, "folder": self.assignment.cwd.relative_to(root).as_posix()}
+        return details
+
+    async def watch(self) -> None:
+        self._heard_at = clock.now()
+        while True:
+            left = self._heard_at + PATIENCE_SECONDS - _LAST_CHANCE_SECONDS - clock.now()
+            if left > 0:
+                await asyncio.sleep(left)
+            elif not await self._speaks():
+                break
+        self.post.lost.add(self.peer)
+        raise AgentError(f"the worker {self.peer} has stopped sending heartbeats")
+
+    async def _speaks(self) -> bool:
+        """Its silence counts only once the hub has shown that it passes mail on, for it may have stalled."""
+        heard_at = self._heard_at
+        await self.post.catch_up()
+        await asyncio.sleep(_LAST_CHANCE_SECONDS)
+        asked_at = clock.now()
+        await self.post.catch_up()
+        return self._heard_at != heard_at or clock.now() - asked_at > HEARTBEAT_SECONDS
+
+    async def conclude(self, response: dict[str, Any]) -> str:
+        if response.get("busy"):
+            raise WorkerBusy
+        if "tree" in response:
+            raise AgentError(f"the worker {self.peer} runs an older junction, whose changes this one cannot read")
+        # Its own agents' troubles say nothing of the other workers, so they are not classified here.
+        if error := response.get("error"):
+            raise (TaskError if response.get("kind") == "task" else AgentError)(
+                f"the worker {self.peer} gave up: {error}"
+            )
+        return await super().conclude(response)

@@ -1,0 +1,1 @@
+"""The commands that look after the agents' health, mostly from cron."""

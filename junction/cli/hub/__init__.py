@@ -1,0 +1,1 @@
+"""The commands that serve a lasting hub, join one, or talk on one."""

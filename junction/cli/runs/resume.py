@@ -1,0 +1,110 @@
+"""`resume` and `approve`: going on with a run."""
+
+from pathlib import Path
+
+import click
+
+from junction import process
+from junction.cli.common import config_option, json_option, warn, workspace_option
+from junction.cli.runs.options import RunCommand, input_option, run_argument
+from junction.cli.runs.watching import report, watching, web_option
+from junction.config import inputs
+from junction.config.lookup import absolute
+from junction.journal.runs import Runs
+from junction.process import terminal
+from junction.runner.stored import resuming
+
+_accept_config_option = click.option(
+    "--accept-config", is_flag=True, help="Go on although the config changed while a task was working."
+)
+
+
+@click.command("resume", cls=RunCommand)
+@run_argument
+@input_option
+@_accept_config_option
+@click.option("--unattended", is_flag=True, hidden=True)
+@web_option
+@config_option
+@workspace_option
+@json_option
+def resume_command(
+    name: str | None,
+    given: tuple[str, ...],
+    accept_config: bool,
+    unattended: bool,
+    web: bool,
+    workspace: Path,
+    as_json: bool,
+) -> int:
+    """Go on with a run that parked, failed or was stopped. The default is the latest.
+
+    Finished steps and items are not repeated. -i is only for an input that holds a secret, and so was not saved.
+
+    \b
+    Example:
+      junction resume
+    """
+    return _go_on(name, given, workspace, as_json, accept_config, unattended=unattended, web=web)
+
+
+@click.command("approve", cls=RunCommand)
+@run_argument
+@click.option("--note", default="", help="Becomes the step's output.")
+@click.option("--reject", is_flag=True, help="Say no, which fails the step.")
+@click.option("--step", help="Which approval, if several are waiting.")
+@input_option
+@_accept_config_option
+@config_option
+@workspace_option
+@json_option
+def approve_command(
+    name: str | None,
+    note: str,
+    reject: bool,
+    step: str | None,
+    given: tuple[str, ...],
+    accept_config: bool,
+    workspace: Path,
+    as_json: bool,
+) -> int:
+    """Answer a parked run's question, and go on with the run. The default is the latest.
+
+    \b
+    Example:
+      junction approve --note "ship it"
+    """
+    return _go_on(name, given, workspace, as_json, accept_config, verdict=(not reject, note, step))
+
+
+def _go_on(
+    name: str | None,
+    given: tuple[str, ...],
+    workspace: Path,
+    as_json: bool,
+    accept_config: bool,
+    *,
+    verdict: tuple[bool, str, str | None] | None = None,
+    unattended: bool = False,
+    web: bool = False,
+) -> int:
+    config = click.get_current_context().meta.get("config")
+    how = resuming.Resumption(
+        config=absolute(config) if config else None,
+        inputs=inputs.parse_assignments(given),
+        verdict=resuming.Verdict(*verdict) if verdict else None,
+        unattended=unattended,
+        accepts_config=lambda change: accept_config or _ask_about_config(change),
+    )
+    process.adopt_orphans()
+    stored = Runs(workspace).find(name)
+    if verdict is None and (glance := stored.glance()) and glance[1] == "succeeded":
+        warn(f"run {stored.id} has succeeded, so there is nothing to resume")
+    with watching(workspace, web=web, earlier=stored.events()) as listener:
+        history = resuming.resume(stored, how, listener)
+    return report(history, as_json)
+
+
+def _ask_about_config(change: str) -> bool:
+    warn(f"The config changed while a task was working, so an agent may have done this:\n\n{change}\n")
+    return terminal.is_in_foreground() and click.confirm("Go on with this config?", err=True)

@@ -1,0 +1,1 @@
+"""From fields to typed values, with the checks that the schema cannot make."""

@@ -1,0 +1,158 @@
+"""From the fields of a config to `Settings`, with the checks that the schema cannot make."""
+
+import hashlib
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from junction import files
+from junction.config.addresses import base_url
+from junction.config.build import values
+from junction.config.build.probes import build_probes
+from junction.config.invite import parse_invite
+from junction.config.read import schema
+from junction.config.read.document import Field
+from junction.config.settings import Agent, Gate, Hook, HubSettings, Secret, Settings
+from junction.errors import UsageError
+
+DEFAULT_STREAK_LIMIT = 3
+
+_GATE_KEYS = {"command": {"command", "timeout"}, "laya": {"url", "module_path", "escalate_threshold", "timeout"}}
+_AGENT_KINDS = ("cli", "run", "peer")
+
+
+def known_clis() -> list[str]:
+    clis: list[str] = schema.root()["$defs"]["agent"]["properties"]["cli"]["enum"]
+    return clis
+
+
+def installed_clis() -> list[str]:
+    return [cli for cli in known_clis() if shutil.which(cli)]
+
+
+def build_settings(top: Callable[[str], Field], config_path: Path | None, workspace: Path) -> Settings:
+    """`top` gives a top-level key, from whichever file has the say over it."""
+    declared = _agents(top("agents"))
+    agents = declared or [Agent(cli, rank, cli=cli) for rank, cli in enumerate(installed_clis())]
+    agents = [replace(agent, identity=_identity(agent)) for agent in agents]
+    return Settings(
+        agents=tuple(sorted(agents, key=lambda agent: agent.priority)),
+        declares_agents=bool(declared),
+        gate=_gate(top("decision_gate"), "immediate" if declared else "classifier"),
+        fail_streak_limit=top("fail_streak_limit").value or DEFAULT_STREAK_LIMIT,
+        state_file=_state_file(top("state_file"), config_path.parent if config_path else workspace),
+        diagnostics_log=top("diagnostics_log").as_path(),
+        on_switch=Hook(values.own_command(hook), hook.folder) if (hook := top("on_switch")) else None,
+        resume_parked=bool(top("resume_parked").value),
+        config_path=config_path,
+        hub=_hub(top("hub")),
+    )
+
+
+def _identity(agent: Agent) -> str:
+    """Of what it runs, and with which model and key. An agent that is only watched is its probes."""
+    # PATH may take in the caller's own, which differs under cron.
+    variables = sorted((name, value) for name, value in agent.env.items() if name != "PATH")
+    what = (agent.cli, agent.run, agent.peer_role, agent.model, agent.args, variables)
+    return hashlib.sha256(ascii(what if agent.kind else agent.probes).encode()).hexdigest()[:16]
+
+
+def _hub(field: Field) -> HubSettings:
+    given = {key: entry.value for key, entry in field.entries() if entry}
+    for key in given.keys() & {"session_timeout", "sweep_interval"}:
+        given[key] = values.duration(field[key])
+    for key in given.keys() & {"tls_cert", "tls_key"}:
+        given[key] = field[key].as_path()
+    if "tls_cert" not in field:
+        field.refuse_keys({"tls_key"}, "has an effect only beside `tls_cert`")
+    try:
+        parse_invite(field.get("url", ""))
+    except UsageError as error:
+        field["url"].complain(str(error))
+    hosts = []
+    for name, entry in field["known_hosts"].entries():
+        try:
+            hosts += [(name, base_url(entry.value))] if entry else []
+        except UsageError as error:
+            entry.complain(str(error))
+    given["known_hosts"] = tuple(hosts)
+    return HubSettings(**given)
+
+
+def _state_file(field: Field, home: Path) -> Path | None:
+    if field.path in field.document.places:
+        return field.as_path()
+    # That is where the agent-junction tool keeps its state.
+    if (inherited := home / "junction-state.json").exists():
+        return inherited
+    return home / files.OWN_FOLDER / "state.json"
+
+
+def _gate(field: Field, default: str) -> Gate:
+    kind = field.get("type", default)
+    if field["type"] or "type" not in field:
+        field.refuse_keys(
+            set().union(*_GATE_KEYS.values()) - _GATE_KEYS.get(kind, set()), f"has no effect on the `{kind}` gate"
+        )
+    if kind == "command" and "command" not in field:
+        field["type"].complain("the `command` gate needs `command`")
+    if field["module_path"]:
+        field.refuse_keys({"url"}, "cannot stand beside `module_path`; the gate takes one of them")
+    return Gate(
+        type=kind,
+        folder=field.folder,
+        command=values.own_command(field["command"]),
+        url=field.get("url"),
+        module_path=field["module_path"].as_path(),
+        escalate_threshold=field.get("escalate_threshold", Gate.escalate_threshold),
+        timeout=values.duration(field["timeout"]) or Gate.timeout,
+    )
+
+
+def _agents(field: Field) -> list[Agent]:
+    agents: dict[str, Agent] = {}
+    for position, item in enumerate(field.items()):
+        agent = _agent(item, position)
+        if agent.name in agents:
+            item["name"].complain(f"there is already an agent named `{agent.name}`")
+        elif agent.name:
+            agents[agent.name] = agent
+    return list(agents.values())
+
+
+def _agent(field: Field, position: int) -> Agent:
+    kinds = [kind for kind in _AGENT_KINDS if kind in field]
+    if kinds:
+        field.refuse_keys(set(kinds[1:]), f"cannot stand beside `{kinds[0]}`; an agent takes its tasks in one way")
+    if "cli" not in field:
+        field.refuse_keys({"model", "args", "access"}, "has an effect only on a `cli` agent")
+    wait = values.duration(field["peer"]["wait"])
+    return Agent(
+        name=field.get("name", ""),
+        priority=field.get("priority", position),
+        # A rejected `cli` still counts as one, or every task for this agent would be reported too.
+        cli=field.get("cli", "?") if "cli" in field else None,
+        run=values.own_command(field["run"]) if field["run"] else None,
+        peer_role=field["peer"].get("role", "?") if "peer" in field else None,
+        peer_wait=Agent.peer_wait if wait is None else wait,
+        model=field.get("model"),
+        args=field["args"].texts(),
+        access=field.get("access", "edit"),
+        roles=field["roles"].texts() if field["roles"] else None,
+        env={name: _secret(name, value) for name, value in field["env"].entries()},
+        probes=build_probes(field),
+        max_parallel=field.get("max_parallel"),
+    )
+
+
+def _secret(name: str, field: Field) -> str | Secret | None:
+    if not isinstance(field.value, dict):
+        if "${{" in (field.value or ""):
+            field.complain("`${{ }}` is not junction's syntax; to pass on a variable, write {from_env: NAME}")
+        return values.variable(name, field.value)
+    if field["from_command"]:
+        return Secret("from_command", values.own_command(field["from_command"]), field.folder)
+    if field["from_file"]:
+        return Secret("from_file", str(field["from_file"].as_path()), field.folder)
+    return Secret("from_env", field.get("from_env", ""), field.folder)

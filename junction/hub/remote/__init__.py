@@ -1,0 +1,1 @@
+"""A hub that another process serves."""

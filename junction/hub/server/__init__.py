@@ -1,0 +1,1 @@
+"""A hub that this process serves over HTTP."""

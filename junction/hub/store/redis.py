@@ -1,0 +1,183 @@
+"""The store in Valkey or Redis, through which any number of hubs act as one. It holds no text, key or usable token."""
+
+import asyncio
+import hashlib
+import hmac
+import json
+import time
+from collections.abc import Callable
+from typing import Any
+
+from cryptography.exceptions import InvalidTag
+
+from junction.config.settings import HubSettings
+from junction.errors import UsageError
+from junction.hub.errors import StoreDown
+from junction.hub.store import Event, Message, Peer, Store, no_room, seal, unseal
+from junction.hub.store.redis_link import Link
+
+_SUBSCRIBE_SECONDS = 5
+
+
+class RedisStore(Store):
+    def __init__(self, limits: HubSettings, url: str, store_keys: list[str]) -> None:
+        """An empty store gets the first of the keys. One in use may have any of them."""
+        self._limits, self._link, self._store_keys = limits, Link(url), store_keys
+        self._master, self._proof, self._event_key = b"", "", b""
+        self._listening: asyncio.Task[None] | None = None
+
+    def clock(self) -> float:
+        return time.time()
+
+    async def start(self, on_gap: Callable[[], None]) -> None:
+        await self._choose_key()
+        await self._refuse_eviction()
+        subscribed = asyncio.Event()
+
+        def on_subscribed() -> None:
+            subscribed.set()
+            on_gap()
+
+        self._listening = asyncio.create_task(self._link.listen(self._hear_sealed, on_subscribed))
+        try:
+            await asyncio.wait_for(subscribed.wait(), _SUBSCRIBE_SECONDS)
+        except TimeoutError:
+            raise StoreDown(f"the store {self._link.name} does not let the hub subscribe to its channel") from None
+
+    async def close(self) -> None:
+        if self._listening:
+            self._listening.cancel()
+            await asyncio.wait([self._listening])
+        await self._link.close()
+
+    async def publish(self, event: Event) -> None:
+        await self._link.run("publish", self._sealed(event))
+
+    async def add(self, peer: Peer) -> bool:
+        outcome = await self._link.run(
+            "add", peer.alias, self._pack(peer), peer.active_at, self._limits.max_peers, self._proof
+        )
+        if outcome == b"foreign":
+            raise StoreDown(f"The store {self._link.name} is now in use with another key.")
+        if outcome == b"full":
+            raise no_room("peers", self._limits)
+        return bool(outcome == b"added")
+
+    async def save(self, peer: Peer) -> None:
+        await self._link.run("save", peer.alias, self._pack(peer), peer.active_at)
+
+    async def touch(self, alias: str) -> None:
+        await self._link.run("touch", alias, self.clock())
+
+    async def remove(self, alias: str) -> list[Message] | None:
+        heads = await self._link.run("remove", alias)
+        return None if heads is None else [_split(head) for head in heads]
+
+    async def get(self, alias: str) -> Peer | None:
+        found = await self._link.run("get", alias.encode(errors="replace"))
+        return self._unpack(*found) if found else None
+
+    async def peers(self) -> list[Peer]:
+        return sorted(
+            (self._unpack(*found) for found in await self._link.run("peers")), key=lambda peer: peer.connected_at
+        )
+
+    async def identify(self, credential: str, *, touch: bool = False) -> Peer | None:
+        found = await self._link.run("identify", _digest(credential), self.clock() if touch else "")
+        return self._unpack(*found) if found else None
+
+    async def bind(self, credential: str, alias: str) -> None:
+        await self._link.run("bind", _digest(credential), alias)
+
+    async def unbind_all(self, alias: str) -> None:
+        await self._link.run("unbind_all", alias)
+
+    async def push(self, alias: str, message: Message, event: Event, *, beyond_limits: bool = False) -> bool:
+        limits = self._limits
+        bounds = () if beyond_limits else (limits.max_inbox_messages, limits.max_inbox_bytes, limits.max_total_bytes)
+        head = f"{message.id} {message.sender} {message.sent_at}\n".encode()
+        stored = head + seal(self._key(alias), message.body, message.id)
+        outcome = await self._link.run("push", alias.encode(errors="replace"), stored, self._sealed(event), *bounds)
+        if outcome in (b"inbox", b"hub"):
+            raise no_room(outcome.decode(), limits, alias)
+        return bool(outcome == b"pushed")
+
+    async def peek(self, alias: str, limit: int | None) -> list[Message]:
+        return [self._open(alias, stored) for stored in await self._link.run("peek", alias, (limit or 0) - 1)]
+
+    async def acknowledge(self, alias: str, ids: list[str], *, keep: bool) -> None:
+        await self._link.run("acknowledge", alias, "".join(ids), int(keep))
+
+    async def take(self, alias: str, message_id: str) -> Message | None:
+        stored = await self._link.run("take", alias, message_id)
+        return self._open(alias, stored) if stored else None
+
+    async def restore(self, alias: str) -> None:
+        await self._link.run("restore", alias)
+
+    async def inbox_size(self, alias: str) -> int:
+        return int(await self._link.run("inbox_size", alias))
+
+    async def _choose_key(self) -> None:
+        for key in self._store_keys:
+            # The key may be a phrase that a person chose.
+            self._master = hashlib.scrypt(key.encode(), salt=b"junction store", n=2**14, r=8, p=1, dklen=32)
+            # The one channel is heard in all of the server's databases.
+            self._proof, self._event_key = self._key("the proof").hex(), self._key(f"events in {self._link.database}")
+            if (await self._link.run("check_key", self._proof)).decode() == self._proof:
+                return
+        raise UsageError(
+            f"the store {self._link.name} is in use with another key. Give all hubs the same JUNCTION_STORE_KEY "
+            "or JUNCTION_HUB_TOKEN, or delete its `junction:*` keys to start afresh"
+        )
+
+    async def _refuse_eviction(self) -> None:
+        memory = await self._link.run("memory") or b""
+        if b"maxmemory_policy:allkeys" in memory and b"\nmaxmemory:0\r" not in memory:
+            raise UsageError(
+                f"the store {self._link.name} drops keys when it is full, which would lose mail. "
+                "Set its maxmemory-policy to noeviction"
+            )
+
+    def _sealed(self, event: Event) -> bytes:
+        return seal(self._event_key, json.dumps(event).encode(), "event")
+
+    def _hear_sealed(self, sealed: bytes) -> None:
+        try:
+            event = json.loads(unseal(self._event_key, sealed, "event"))
+        except (InvalidTag, ValueError):
+            return  # It is another team's.
+        self.hear(event)
+
+    def _key(self, alias: str) -> bytes:
+        return hmac.digest(self._master, alias.encode(errors="replace"), "sha256")
+
+    def _pack(self, peer: Peer) -> bytes:
+        fields = [peer.secret, peer.context, peer.connected_at, 0, peer.runner, peer.has_called, peer.away]
+        return seal(self._key(peer.alias), json.dumps(fields).encode(), "peer")
+
+    def _unpack(self, alias: bytes, sealed: bytes, active_at: bytes) -> Peer:
+        fields: list[Any] = json.loads(self._unseal(alias.decode(), sealed, "peer"))
+        peer = Peer(alias.decode(), *fields)
+        peer.active_at = float(active_at)
+        return peer
+
+    def _open(self, alias: str, stored: bytes) -> Message:
+        message = _split(stored)
+        return Message(*message[:3], self._unseal(alias, message.body, message.id))
+
+    def _unseal(self, alias: str, sealed: bytes, label: str) -> bytes:
+        try:
+            return unseal(self._key(alias), sealed, label)
+        except InvalidTag:
+            raise StoreDown(f"The store {self._link.name} holds data under another hub's key.") from None
+
+
+def _split(stored: bytes) -> Message:
+    head, _, body = stored.partition(b"\n")
+    message_id, sender, sent_at = head.decode().split()
+    return Message(message_id, sender, float(sent_at), body)
+
+
+def _digest(credential: str) -> bytes:
+    return hashlib.sha256(credential.encode(errors="replace")).digest()

@@ -1,0 +1,1 @@
+"""What a run stores: its events, and what they add up to."""

@@ -1,0 +1,1 @@
+"""Where a task works, and how its work gets into the workspace."""

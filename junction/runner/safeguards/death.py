@@ -1,0 +1,82 @@
+"""Putting things in order after a runner has died. Its guardian does this at once, or else a later junction."""
+
+import asyncio
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from junction import files, process, scratch
+from junction.errors import JunctionError
+from junction.journal import disk_space
+from junction.journal.runs import Runs, StoredRun
+from junction.process import system
+from junction.process.family import ENDED_SUFFIX, Family
+from junction.runner.safeguards import config_changes
+
+_PATIENCE_SECONDS = 600
+"""For another process that is doing the same. A snapshot of a large workspace can take long."""
+_COLLECTING_SECONDS = 2.5
+"""In a container, the first process may never collect orphans."""
+
+
+@contextmanager
+def guarded(stored: StoredRun, family: Family) -> Iterator[None]:
+    """While a runner works. Its heartbeat stays behind until somebody has done all that its stop calls for."""
+    about = {"family": family.mark, "pid": os.getpid(), "time": time.time()}
+    stored.heartbeat.with_suffix(ENDED_SUFFIX).unlink(missing_ok=True)
+    files.replace(stored.heartbeat, json.dumps(about), sync=False)
+    afterwards = [sys.executable, "-P", "-m", __spec__.name, str(stored.workspace), str(stored.folder)]
+    with family.guarded(stored.heartbeat, afterwards):
+        yield
+
+
+def tidy(stored: StoredRun) -> None:
+    """Nothing happens if its runner lives, or has stopped in good order."""
+    if not stored.heartbeat.exists():
+        return
+    with files.locked(stored.heartbeat, _PATIENCE_SECONDS), suppress(FileNotFoundError):
+        about = _about_the_runner(stored)
+        # Also in a copy of the workspace, whose run must not end the processes of the original.
+        if about and system.still_running(about["pid"], about["time"]):
+            return
+        had_orphans = bool(about) and asyncio.run(process.end_family(about["family"]))
+        died_at_ns = time.time_ns() if had_orphans else stored.heartbeat.stat().st_mtime_ns
+        # Otherwise an orphan may have gone on for a while after the last heartbeat.
+        was_seen = had_orphans or stored.heartbeat.with_suffix(ENDED_SUFFIX).exists()
+        (stored.folder / disk_space.FILE_NAME).unlink(missing_ok=True)
+        config_changes.check_after_death(stored, died_at_ns if was_seen else time.time_ns())
+        if stored.snapshots.exists():
+            from junction.runner.safeguards.snapshots import record_death
+
+            asyncio.run(record_death(stored, died_at_ns, was_seen=was_seen))
+        scratch.sweep()
+        if about:
+            process.wait_until_collected(about["family"], until=died_at_ns / 1e9 + _COLLECTING_SECONDS)
+        stored.heartbeat.unlink()
+
+
+def _about_the_runner(stored: StoredRun) -> dict[str, Any]:
+    """Empty if a power cut has emptied the file."""
+    with suppress(ValueError):
+        return dict(json.loads(stored.heartbeat.read_bytes()))
+    return {}
+
+
+def tidy_all(archive: Runs) -> None:
+    """So that no orphan of another run works beside the one that is about to begin."""
+    for stored in archive.runs_with_a_heartbeat():
+        with suppress(JunctionError, OSError):  # That run's own commands will say what is wrong with it.
+            tidy(stored)
+
+
+def main() -> None:
+    tidy(StoredRun(*map(Path, sys.argv[1:])))
+
+
+if __name__ == "__main__":
+    main()

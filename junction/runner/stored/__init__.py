@@ -1,0 +1,1 @@
+"""Acting on a run that has stopped: resuming it, undoing it, and deleting it."""

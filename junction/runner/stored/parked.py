@@ -1,0 +1,78 @@
+"""`tick`'s part in runs: restarting those that have parked for an agent that is back."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from junction import git
+from junction.errors import UsageError
+from junction.failover.health import HealthTracker, rest_of
+from junction.journal import places
+from junction.journal.history import History
+from junction.journal.runs import Runs, StoredRun
+from junction.process import system
+
+
+def restart_parked(tracker: HealthTracker) -> list[str]:
+    """Restart, detached and once, each run that waits for an agent that is back. Returns their ids."""
+    state = tracker.state_file.read()
+    restarted = []
+    ready = {agent.name for agent in tracker.settings.agents if rest_of(state, agent) is None}
+    listed = [Runs(Path(address).parents[2]).get(Path(address).name) for address in state.parked]
+    for stored in dict.fromkeys([*listed, *_waiting_nearby(tracker.settings.config_path)]):
+        status = glance[1] if (glance := stored.glance()) else None
+        history = History(stored.events()) if status == "parked" else None
+        if status == "running" or (history and ready.isdisjoint(history.agents_awaited)):
+            continue
+        obstacle = _obstacle(stored, history) if history else None
+        if _take_off_the_list(stored, tracker) and history:
+            if obstacle:
+                tracker.warn(f"run {stored.id} in {stored.workspace} stays parked, because {obstacle}")
+            else:
+                _detach(stored)
+                restarted.append(stored.id)
+    return restarted
+
+
+def _waiting_nearby(config: Path | None) -> list[StoredRun]:
+    """This config's runs that the state file may have lost, to `git clean` or to a move of the workspace."""
+    waiting = []
+    for workspace in places.workspaces_near(config.parent) if config else ():
+        for stored in Runs(workspace).runs_that_await_agents():
+            from junction.runner.request import config_of  # Only now, since most ticks find nothing.
+
+            match stored.glance():
+                case start, "parked" if config_of(History([start]), workspace) == config:
+                    waiting.append(stored)
+    return waiting
+
+
+def _take_off_the_list(stored: StoredRun, tracker: HealthTracker) -> bool:
+    """Under the lock, so that of two ticks only one finds it there."""
+    with tracker.state_file.editing() as state:
+        was_listed = state.parked.pop(str(stored.address), None) is not None or stored.awaits_agents.exists()
+        stored.awaits_agents.unlink(missing_ok=True)
+    return was_listed
+
+
+def _obstacle(stored: StoredRun, history: History) -> str | None:
+    """Why only a person should resume it."""
+    from junction.runner import needs, request
+    from junction.runner.safeguards import config_changes, death
+
+    if asyncio.run(git.position(stored.workspace)) != history.end.get("position"):
+        return "its branch or HEAD has moved"
+    try:
+        restored = request.restore(history, stored.workspace, None, {})
+        needs.check(restored)
+    except UsageError as error:
+        return str(error)
+    death.tidy_all(Runs(stored.workspace))
+    if config_changes.suspicious_change(stored, history, restored):
+        return f"its config changed while a task was working. `junction resume {stored.id}` shows the change"
+    return None
+
+
+def _detach(stored: StoredRun) -> None:
+    command = [sys.executable, "-P", "-m", "junction", "resume", stored.id, "--unattended"]
+    system.detach(command, stored.workspace, stored.folder / "resumed.log")

@@ -1,0 +1,166 @@
+"""One task that a worker does for a runner on another machine, and all that it reports back."""
+
+import asyncio
+import shutil
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from junction import files, scratch
+from junction.agents.peers.worker_task import HEARTBEAT_SECONDS
+from junction.config.settings import Settings
+from junction.errors import JunctionError
+from junction.git import packs
+from junction.git.repository import Repository
+from junction.hub import messages
+from junction.hub.errors import TOO_LARGE, Refusal
+from junction.journal.database import Event
+from junction.journal.runs import Runs
+from junction.runner import run
+from junction.runner.request import single_task
+from junction.runner.stored import cleanup
+from junction.snapshots.snapshot import Snapshot
+from junction.text import listing, one_line
+from junction.worktrees import leftovers, own_repository
+
+CHECKPOINT_SECONDS = 30
+"""How often a worktree's changes go back to the runner, besides after each note and at the end."""
+_SHORT_WAIT_SECONDS = 60
+"""For resting agents. Another worker may well be free sooner."""
+
+_NAME = "task"
+_CLONES = f"{files.OWN_FOLDER}/clones"
+
+Message = dict[str, Any]
+
+
+def clear_leftovers(workspace: Path) -> None:
+    """The runs and the clones of a worker that was killed here."""
+    for stored in Runs(workspace).runs():
+        match stored.glance():
+            case start, "interrupted" if Path(start["recipe"]).name == f"({_NAME})":
+                with suppress(JunctionError):
+                    cleanup.cancel(stored)
+    scratch.sweep(workspace / _CLONES)
+
+
+class AssignedTask:
+    def __init__(self, assignment: Message, objects: bytes, role: str, settings: Settings, workspace: Path) -> None:
+        self.id: str = assignment["task_id"]
+        self._assignment, self._role, self._settings, self._workspace = assignment, role, settings, workspace
+        self._sent_tree: str | None = assignment.get("tree")
+        self._outbox: asyncio.Queue[Message | None] = asyncio.Queue()
+        self._noted = asyncio.Event()
+        self.working = asyncio.create_task(self._work(objects))
+        self.working.add_done_callback(lambda _: self._outbox.put_nowait(None))
+
+    @property
+    def outcome(self) -> str:
+        return "cancelled" if self.working.cancelled() else one_line(self.working.result().get("error") or "done")
+
+    async def report(self, send: Callable[[Message], Awaitable[object]]) -> None:
+        """Notes, changes and heartbeats, until the work has ended."""
+        while True:
+            message: Message | None = {"type": "heartbeat"}
+            with suppress(TimeoutError):
+                async with asyncio.timeout(HEARTBEAT_SECONDS):
+                    message = await self._outbox.get()
+            if message is None:
+                return
+            await send(message)
+
+    async def respond(self, send: Callable[[Message], Awaitable[object]], refusal: Refusal | None) -> None:
+        """After `report`. If the hub refused any of that, the result must not arrive without its changes."""
+        head = {"type": "response", "task_id": self.id}
+        if refusal is None and not self.working.cancelled():
+            try:
+                await send(head | self.working.result())
+            except Refusal as refused:
+                refusal = refused
+        if refusal:
+            await send(head | {"error": str(refusal), "kind": "task" if str(refusal).startswith(TOO_LARGE) else None})
+
+    async def _work(self, objects: bytes) -> Message:
+        try:
+            if not self._sent_tree:
+                return await self._run(self._workspace)
+            with scratch.folder(files.make_folder(self._workspace / _CLONES)) as folder:
+                clone = files.make_folder(folder / "clone")
+                await packs.clone(clone, self._sent_tree, objects)
+                await self._confine_to(clone)
+                return await self._run_in_clone(clone)
+        except JunctionError as error:
+            return {"error": str(error)}
+
+    async def _confine_to(self, clone: Path) -> None:
+        shutil.copytree(clone / ".git", _own_git_folder(clone))
+        await own_repository.copy_settings(await Repository.at(clone), clone.parent)
+        variables = own_repository.variables(clone, clone.parent)
+        confined = (replace(agent, env={**agent.env, **variables}) for agent in self._settings.agents)
+        self._settings = replace(self._settings, agents=tuple(confined))
+
+    async def _run_in_clone(self, clone: Path) -> Message:
+        saving = asyncio.create_task(self._keep_saving(clone))
+        try:
+            response = await self._run(files.make_folder(clone / self._assignment["folder"]))
+        finally:
+            saving.cancel()
+            await asyncio.wait([saving])
+        covered = Snapshot(dict.fromkeys(await packs.packed_files(clone, _own_git_folder(clone)), ""))
+        ignored = leftovers.ignored_files(clone, covered)
+        try:
+            await self._save(clone, ignored)
+        except JunctionError:
+            await self._save(clone)
+            self._note(f"New files that git ignores could not be sent back, and are lost: {listing(ignored)}")
+        return response
+
+    async def _run(self, folder: Path) -> Message:
+        access = self._assignment["access"]
+        keys = {"role": self._role, **({"access": access} if self._assignment["is_access_required"] else {})}
+        texts = {"prompt": self._assignment["instructions"], "cwd": str(folder)}
+        # The worker's own agents take the place of this one below.
+        top = {"limits": {"max_wait": _SHORT_WAIT_SECONDS}, "agents": [{"name": "any", "run": "true"}]}
+        request = single_task(_NAME, keys, texts, None, self._workspace, **top)
+        lowered = (replace(agent, access=access) if agent.may(access) else agent for agent in self._settings.agents)
+        request = replace(request, settings=replace(self._settings, agents=tuple(lowered)))
+        stored, history = await run.run_for_another(request, self._listen, in_a_clone=bool(self._sent_tree))
+        if history.end["status"] != "succeeded":
+            outcomes = [attempt["outcome"] for record in history.steps.values() for attempt in record.attempts]
+            return {"error": history.end["error"], "kind": [None, *outcomes][-1]}
+        files.remove_folder(stored.folder)
+        return {"result": history.end["output"]}
+
+    def _listen(self, event: Event) -> None:
+        if event["type"] == "note":
+            self._note(event["text"])
+            self._noted.set()
+
+    def _note(self, text: str) -> None:
+        self._outbox.put_nowait({"type": "status_update", "task_id": self.id, "note": text})
+
+    async def _keep_saving(self, clone: Path) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CHECKPOINT_SECONDS):
+                    await self._noted.wait()
+            self._noted.clear()
+            with suppress(JunctionError):  # A file may vanish while git reads it.
+                await self._save(clone)
+
+    async def _save(self, clone: Path, ignored: Sequence[str] = ()) -> None:
+        tree, objects = await packs.pack(clone, _own_git_folder(clone), self._assignment["tree"], ignored)
+        if tree != self._sent_tree:
+            for message in [
+                *messages.pieces(self.id, objects),
+                {"type": "checkpoint", "task_id": self.id, "tree": tree},
+            ]:
+                self._outbox.put_nowait(message)
+            self._sent_tree = tree
+
+
+def _own_git_folder(clone: Path) -> Path:
+    """A copy, so that nothing that the agent does to the clone's repository changes what is sent back."""
+    return clone.with_name("own.git")

@@ -1,0 +1,79 @@
+"""What earlier releases stored. `stored/N` was written by the release that brought format N, and never changes."""
+
+import json
+import os
+import shutil
+import tarfile
+
+import pytest
+
+from junction.failover import state
+from junction.journal import database
+from tests.project import ROOT
+
+STORED = ROOT / "tests/stored"
+AWAITS_APPROVAL, AWAITS_AGENT = "20270102-144729-5c05", "20270102-144730-49e5"
+
+
+@pytest.fixture
+def config(project):
+    shutil.copytree(STORED / "1", project / ".junction")
+    agents = [{"name": name, "run": f"echo {name} >> worked; cat"} for name in ("primary", "standby")]
+    return project.write("junction.yaml", {"agents": agents})
+
+
+def holds(new, old):
+    """A later version may add fields."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+def test_each_format_has_its_fixture():
+    assert (STORED / str(state.FORMAT_VERSION) / "state.json").exists()
+    assert list((STORED / str(database.FORMAT_VERSION)).glob("runs/*/journal.db"))
+
+
+@pytest.mark.parametrize("run", [AWAITS_APPROVAL, AWAITS_AGENT])
+def test_a_stored_run_reads_as_it_did(project, config, run):
+    shown = json.loads((STORED / "1/runs" / run / "shown.json").read_bytes())
+
+    assert holds(project.junction("show", run, "--json").json, shown)
+    assert f"{run}  parked" in project.junction("runs").out
+    assert "run parked" in project.junction("logs", run, "--full").out
+
+
+def test_a_stored_run_goes_on_and_repeats_nothing(project, config):
+    run = project.junction("approve", AWAITS_APPROVAL, "--note", "fine", "-c", config, "--json")
+
+    assert run.output == "kept café [1, 2] 2 inner received one fine"
+    assert run.attempts("taken") == [("primary", "quota"), ("standby", "ok")]
+    assert not (project / "worked").exists()
+
+
+def test_a_stored_state_is_kept_whole(project, config):
+    before = project.state
+
+    assert project.junction("active").out == "standby\n"
+    assert project.junction("failback").json == {"failed_back_to": None}
+    assert project.junction("tick").json["active_ok"]
+
+    del before["agents"]["standby"]  # The one that was probed.
+    assert holds(project.state, before)
+
+
+def test_a_run_that_0_2_0_parked_in_a_linked_worktree_goes_on(project):
+    """The archive is a whole repository, which was at another path then."""
+    with tarfile.open(STORED / "parked-in-a-worktree.tar.gz") as archive:
+        archive.extractall(project.folder, filter="fully_trusted")
+    for path in project.folder.rglob("*"):
+        os.lchown(path, os.getuid(), os.getgid())
+
+    run = project.junction("resume", "--json")
+
+    assert run.output.split("\n") == [" M a.txt", "?? half.txt"]
+    assert (project / "a.txt").read_text().split() == ["one", *map(str, range(2, 21)), "uncommitted"]
+    assert [(project / name).read_text() for name in ("half.txt", "notes.md")] == ["half\nrest\n", "untracked\n"]
+    assert len(project.git("worktree", "list").splitlines()) == 1
