@@ -6,16 +6,17 @@ import subprocess
 import sys
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import pytest
 
 from junction import durations
-from junction.agents import claude, codex, gemini, opencode
-from junction.agents.driver import Assignment, Report
+from junction.agents.claude.stream import ClaudeStream
+from junction.agents.codex.stream import CodexStream
+from junction.agents.gemini.stream import GeminiStream
+from junction.agents.opencode.stream import OpenCodeStream
+from junction.agents.report import Report
 from junction.config.addresses import base_url
 from junction.config.invite import parse_invite
-from junction.config.settings import Agent
 from junction.errors import UsageError
 from junction.failover.classifier import classify
 from junction.failover.waits import LONGEST_WAIT_SECONDS, stated_wait
@@ -147,7 +148,7 @@ def test_long_repeats(name):
 
 TOKENS = {"input_tokens": 1, "output_tokens": 2}
 STREAMS = {
-    claude.Claude: [
+    ClaudeStream: [
         {"type": "system", "subtype": "init", "session_id": "id"},
         {"type": "system", "subtype": "api_retry", "error_status": 429, "error": "rate_limit"},
         {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 1}},
@@ -166,7 +167,7 @@ STREAMS = {
         },
         {"type": "result", "subtype": "error", "is_error": True, "result": "a", "errors": ["b"], "usage": TOKENS},
     ],
-    codex.Codex: [
+    CodexStream: [
         {"type": "thread.started", "thread_id": "id"},
         {"type": "item.completed", "item": {"type": "agent_message", "text": "a"}},
         {"type": "item.started", "item": {"type": "command_execution", "command": "a"}},
@@ -174,7 +175,7 @@ STREAMS = {
         {"type": "turn.failed", "error": {"message": "a"}},
         {"type": "turn.completed", "usage": TOKENS},
     ],
-    gemini.Gemini: [
+    GeminiStream: [
         {"type": "init", "session_id": "id"},
         {"type": "message", "role": "assistant", "content": "a"},
         {"type": "tool_use", "tool_name": "a"},
@@ -182,7 +183,7 @@ STREAMS = {
         {"type": "result", "status": "success", "stats": TOKENS},
         {"type": "result", "status": "error", "error": {"type": "a", "message": "b"}, "stats": TOKENS},
     ],
-    opencode.OpenCode: [
+    OpenCodeStream: [
         {"type": "text", "sessionID": "id", "part": {"text": "a"}},
         {"type": "tool_use", "part": {"tool": "a"}},
         {
@@ -207,16 +208,18 @@ def mangled(value, chance):
 
 
 @pytest.mark.parametrize("kind", STREAMS, ids=lambda kind: kind.__name__)
-def test_a_clis_stream_with_any_field_of_any_type(kind, tmp_path):
+def test_a_clis_stream_with_any_field_of_any_type(kind):
     chance = random.Random(1)
     for _ in range(3000):
-        report, told, tally = Report(), [], TotalUsage()
-        report.on_activity = report.on_retry = told.append
-        cli = kind(Assignment(Agent("a"), "", Path(), {"HOME": str(tmp_path)}, "read"), report)
+        stream, report, total = kind(), Report(), TotalUsage()
 
-        for event in chance.choices(STREAMS[kind], k=5):
-            cli.read_line(json.dumps(mangled(event, chance)))
+        lines = [json.dumps(mangled(event, chance)) for event in chance.choices(STREAMS[kind], k=5)]
+        told = [event for line in lines for event in stream.read(line)]
 
-        tally.add(vars(report.usage))
-        json.dumps(tally.summary(), allow_nan=False)
-        assert all(isinstance(text, str) for text in (cli.answer(), cli.conversation_id, *cli.errors, *told))
+        for event in told:
+            report.add(event)
+        total.add(report.usage)
+        json.dumps(total.summary(), allow_nan=False)
+        for event in told:
+            texts = [getattr(event, name) for name, hint in type(event).__annotations__.items() if hint is str]
+            assert all(isinstance(text, str) for text in texts), event

@@ -1,11 +1,10 @@
-"""How each kind of agent takes a task. A kind's module has one function, `work`, of the type `protocol.Work`."""
+"""How each kind of agent takes a task. A driver reports raw errors, and it is for `failover` to classify them."""
 
-from importlib import import_module
+from typing import TYPE_CHECKING
 
-from junction.agents.driver import Work
+if TYPE_CHECKING:
+    from junction.agents.driver import Driver
 
-REPORT_COST = ("claude", "opencode")
-"""The kinds that say what a task has cost."""
 NONE_INSTALLED = """\
 No agent is declared, and no agent CLI is on PATH. Install one, and sign in to it:
   npm install -g @anthropic-ai/claude-code
@@ -15,6 +14,31 @@ No agent is declared, and no agent CLI is on PATH. Install one, and sign in to i
 Or see junction at work with none of them, and no key: junction run tour"""
 
 
-def driver_for(kind: str) -> Work:
-    work: Work = import_module(f"{__name__}.{kind}").work
-    return work
+def driver_for(kind: str | None) -> "type[Driver]":
+    """By an agent's `kind`. Each driver is imported when it is first needed."""
+    match kind:
+        case "claude":
+            from junction.agents.claude import Claude
+
+            return Claude
+        case "codex":
+            from junction.agents.codex import Codex
+
+            return Codex
+        case "gemini":
+            from junction.agents.gemini import Gemini
+
+            return Gemini
+        case "opencode":
+            from junction.agents.opencode import OpenCode
+
+            return OpenCode
+        case "program":
+            from junction.agents.program import Program
+
+            return Program
+        case "peer":
+            from junction.agents.peers import Peers
+
+            return Peers
+    raise LookupError(f"there is no driver for {kind}")

@@ -8,9 +8,11 @@ from junction.cli.common import config_option, say, say_table, warn
 from junction.cli.recipe_options import complete_recipe, load
 from junction.config.locating import built_in_recipes
 from junction.config.read.document import Document, Sources
+from junction.config.recipe import Drill
 from junction.errors import EXIT_FAILED, UsageError
-from junction.journal.database import Event
+from junction.journal.entries import Entry
 from junction.monitor.graph import mermaid
+from junction.runner.request import Request
 from junction.text import printable
 
 
@@ -25,30 +27,39 @@ def test_command(names: tuple[str, ...]) -> int:
       junction test review
     """
     from junction import process
-    from junction.drills import play
-    from junction.monitor.lines import Narrator
 
     process.adopt_orphans()
-    passed = failed = 0
     requests = [load(name, Path.cwd()) for name in names]
     if not any(request.recipe.drills for request in requests):
-        raise UsageError(f"{', '.join(names)} {'has' if len(names) == 1 else 'have'} no `drills`")
+        verb = "has" if len(names) == 1 else "have"
+        raise UsageError(f"{', '.join(names)} {verb} no `drills`")
+    passes = []
     for request in requests:
         if not request.recipe.drills:
             say(printable(f"no drills: {request.recipe.name}"))
         for drill in request.recipe.drills:
-            events: list[Event] = []
-            faults = play(drill, request, events.append)
-            say(
-                printable(
-                    "\n  ".join([f"{'FAILED' if faults else 'ok'}: {request.recipe.name}: {drill.name}", *faults])
-                )
-            )
-            for line in filter(None, map(Narrator().line, events)) if faults else ():
-                warn(f"    {line}")
-            passed, failed = passed + (not faults), failed + bool(faults)
-    say(f"{passed} passed, {failed} failed")
-    return EXIT_FAILED if failed else 0
+            passes.append(_passes(drill, request))
+    say(f"{passes.count(True)} passed, {passes.count(False)} failed")
+    if not all(passes):
+        return EXIT_FAILED
+    return 0
+
+
+def _passes(drill: Drill, request: Request) -> bool:
+    """Play the drill, and print how it went."""
+    from junction.drills import play
+    from junction.monitor.lines import Narrator
+
+    entries: list[Entry] = []
+    faults = play(drill, request, entries.append)
+    title = f"{request.recipe.name}: {drill.name}"
+    if not faults:
+        say(printable(f"ok: {title}"))
+        return True
+    say(printable("\n  ".join([f"FAILED: {title}", *faults])))
+    for line in filter(None, map(Narrator().line, entries)):
+        warn(f"    {line}")
+    return False
 
 
 @click.command("graph")

@@ -99,7 +99,9 @@ class Uses:
     inputs: dict[str, Any]
 
 
-Action = Run | Task | Coordinate | Handoff | BroadcastPrompt | BroadcastMessage | Group | Approve | Uses
+SingleAction = Run | Task | Coordinate | Handoff | BroadcastPrompt | BroadcastMessage | Approve
+"""Those that hold no steps."""
+Action = SingleAction | Group | Uses
 
 
 @dataclass(frozen=True)

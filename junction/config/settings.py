@@ -56,7 +56,7 @@ class Agent:
     @property
     def kind(self) -> str | None:
         """How it takes a task. None if it is only watched."""
-        return self.cli or ("program" if self.run else "peers" if self.peer_role else None)
+        return self.cli or ("program" if self.run else "peer" if self.peer_role else None)
 
     def takes(self, role: str | None) -> bool:
         return self.kind is not None and (role is None or self.roles is None or role in self.roles)

@@ -1,4 +1,4 @@
-"""Rehearsing a recipe: the real runner and hub, with scripted agents and commands, in a scratch repository."""
+"""Playing a drill: the real runner and hub, with scripted agents and commands, in a scratch repository."""
 
 import asyncio
 import re
@@ -14,7 +14,8 @@ from junction.config.settings import Agent, HubSettings, Settings
 from junction.drills.script import Script
 from junction.drills.stand_in import write_files
 from junction.git import git
-from junction.journal.database import Event
+from junction.journal.entries import Entry, Listener
+from junction.journal.events import AttemptStarted
 from junction.runner import run
 from junction.runner.request import Request
 from junction.text import one_line
@@ -23,30 +24,28 @@ STAND_INS = ("alpha", "beta", "gamma")
 _LARGEST_FILE_BYTES = 2**20
 
 
-def play(drill: Drill, request: Request, listener: run.Listener) -> list[str]:
-    """What went against the drill's expectations."""
+def play(drill: Drill, request: Request, listener: Listener) -> list[str]:
+    """Returns what went against the drill's expectations."""
     prompts: dict[str, list[str]] = defaultdict(list)
 
-    def listen(event: Event) -> None:
-        listener(event)
-        if event["type"] == "attempt_started":
-            prompts[event["step"]].append(event["prompt"])
+    def listen(entry: Entry) -> None:
+        listener(entry)
+        if isinstance(entry.event, AttemptStarted):
+            prompts[entry.event.step].append(entry.event.prompt)
 
     with scratch.folder() as holder:
         folder = holder.resolve() / "scratch"
         asyncio.run(_set_up(folder, drill))
-        stage, settings = Script(drill.script, folder), _harmless(request, drill)
-        history = run.start(
-            replace(request, settings=settings, inputs=drill.inputs, workspace=folder), listen, stage=stage
-        )
-        names = history.summary() | {"files": _files(folder)}
-    if names["status"] == "interrupted":
+        script = Script(drill.script, folder)
+        harmless = replace(request, settings=_harmless(request, drill), inputs=drill.inputs, workspace=folder)
+        history = run.start(harmless, listen, world=script)
+        names: dict[str, Any] = history.summary() | {"files": _files(folder)}
+    if history.status == "interrupted":
         raise KeyboardInterrupt
-    names["steps"] = {
-        label: vars(record.result) | {"attempts": record.attempts, "prompts": prompts[label]}
-        for label, record in history.steps.items()
-    }
-    return stage.faults() or [fault for expression in drill.expect if (fault := _judge(expression, names))]
+    for label, record in history.steps.items():
+        names["steps"][label] |= vars(record.result) | {"prompts": prompts[label]}
+    faults = (_judge(expression, names) for expression in drill.expect)
+    return script.faults() or list(filter(None, faults))
 
 
 async def _set_up(folder: Path, drill: Drill) -> None:
@@ -59,24 +58,30 @@ async def _set_up(folder: Path, drill: Drill) -> None:
 
 def _harmless(request: Request, drill: Drill) -> Settings:
     """Nothing in these settings runs, reads or writes anything of the user's."""
-    real, named = request.settings, request.recipe.agents_named
+    real = request.settings
+    named = request.recipe.agents_named
     agents = []
     for priority, name in enumerate(drill.agents or named or STAND_INS):
-        model = (real.agent(name) if name in named else None) or Agent(name)
+        model = real.agent(name)
+        if model is None or name not in named:
+            model = Agent(name)
         agents.append(
             Agent(name, priority, cli=model.cli, run="stand-in", roles=model.roles, max_parallel=model.max_parallel)
         )
-    gate = real.gate if real.gate.type == "immediate" and named else replace(real.gate, type="classifier")
+    gate = real.gate
+    if gate.type != "immediate" or not named:
+        gate = replace(gate, type="classifier")
     return replace(real, agents=tuple(agents), gate=gate, state_file=None, diagnostics_log=None, hub=HubSettings())
 
 
 def _files(folder: Path) -> dict[str, str]:
-    paths = (path for path in folder.rglob("*") if not {".git", ".junction"} & set(path.relative_to(folder).parts))
-    return {
-        path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8", errors="replace")
-        for path in paths
-        if path.is_file() and path.stat().st_size <= _LARGEST_FILE_BYTES
-    }
+    texts = {}
+    for path in folder.rglob("*"):
+        name = path.relative_to(folder)
+        is_the_works = {".git", ".junction"}.isdisjoint(name.parts)
+        if is_the_works and path.is_file() and path.stat().st_size <= _LARGEST_FILE_BYTES:
+            texts[name.as_posix()] = path.read_text(encoding="utf-8", errors="replace")
+    return texts
 
 
 def _judge(expression: str, names: dict[str, Any]) -> str | None:

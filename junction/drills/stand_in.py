@@ -35,7 +35,9 @@ def main() -> None:
     sys.stdout.flush()
     while cue["fail"] == "hang":
         time.sleep(60)
-    sys.exit(f"Drill: {_ERRORS[cue['fail']]}" if cue["fail"] else cue["exit_code"])
+    if cue["fail"]:
+        sys.exit(f"Drill: {_ERRORS[cue['fail']]}")
+    sys.exit(cue["exit_code"])
 
 
 if __name__ == "__main__":

@@ -9,118 +9,134 @@ from contextlib import suppress
 from typing import TypeVar
 
 from junction.agents.secrets import SecretError
-from junction.config.settings import Agent
-from junction.failover.health import HealthTracker, health_of, set_health
+from junction.config.settings import Agent, Settings
+from junction.failover.health import HealthTracker, health_of, rest_of, set_health
 from junction.failover.policy import Decision, Failure, Health, Rest
 from junction.failover.state import State, StateError
-from junction.journal.runs import StoredRun
 
 T = TypeVar("T")
 
 
 class Candidates:
-    def __init__(self, tracker: HealthTracker) -> None:
-        self.tracker = tracker
+    def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
+        self._settings = settings
+        self._tracker = HealthTracker(settings, warn)
+        self.secrets = self._tracker.secrets
         self.began = time.time()
-        self.room = {
-            agent.name: asyncio.Semaphore(agent.max_parallel or sys.maxsize) for agent in tracker.settings.agents
-        }
+        self.room = {agent.name: asyncio.Semaphore(agent.max_parallel or sys.maxsize) for agent in settings.agents}
+        """By name, for each agent's `max_parallel`."""
         self._probing: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._probed: dict[str, Failure | None] = {}
 
-    def candidates(self, names: tuple[str, ...], role: str | None, access: str | None) -> list[Agent]:
-        """In the order in which they are preferred."""
-        settings = self.tracker.settings
+    @property
+    def has_a_state_file(self) -> bool:
+        return self._tracker.state_file.path is not None
+
+    def leave_the_state_file_alone(self) -> None:
+        """From now on, what is learnt stays in memory."""
+        self._tracker.state_file.keep_in_memory()
+
+    def able(self, names: tuple[str, ...], role: str | None, access: str | None) -> list[Agent]:
+        """Those that could take such a task, in the order in which they are preferred."""
         if names:
-            return [agent for name in dict.fromkeys(names) if (agent := settings.agent(name)) and agent.may(access)]
-        able = [agent for agent in settings.agents if agent.takes(role) and agent.may(access)]
-        active = able and self._read().active
+            named = map(self._settings.agent, dict.fromkeys(names))
+            return [agent for agent in named if agent and agent.may(access)]
+        able = [agent for agent in self._settings.agents if agent.takes(role) and agent.may(access)]
+        if not able:
+            return []
+        active = self._read().active
         return sorted(able, key=lambda agent: agent is not active)
 
     def rests(self, agents: Iterable[Agent]) -> dict[str, Rest]:
-        state, now = self._read(), time.time()
-        return {
-            agent.name: rest
-            for agent in agents
-            if (rest := health_of(state, agent).rest(now))
+        state = self._read()
+        rests = {}
+        for agent in agents:
+            rest = rest_of(state, agent)
+            if rest is None:
+                continue
             # What an earlier probe found is for this run's own probe to confirm.
-            and not (rest.source == "probe" and agent.probes and agent.name not in self._probed)
-        }
+            is_unconfirmed = rest.source == "probe" and agent.probes and agent.name not in self._probed
+            if not is_unconfirmed:
+                rests[agent.name] = rest
+        return rests
 
     async def probe(self, agent: Agent) -> tuple[Failure, Decision] | None:
         """Run an agent's declared probes, unless they have passed in this run. None if all is well."""
         async with self._probing[agent.name]:
-            if not agent.probes or (agent.name in self._probed and self._probed[agent.name] is None):
+            earlier_failure = self._probed.get(agent.name)
+            has_passed = agent.name in self._probed and earlier_failure is None
+            if has_passed or not agent.probes:
                 return None
-            if (failure := self._probed.get(agent.name)) and self.rests([agent]):
-                return failure, Decision(True, health_of(self._read(), agent))  # Another task has just found out.
+            if earlier_failure and self.rests([agent]):  # Another task has just found out.
+                return earlier_failure, Decision(switch=True, health=health_of(self._read(), agent))
             began = time.time()
-            result = await self.tracker.probe(agent, agent.probes)
+            result = await self._tracker.probe(agent, agent.probes)
             self._probed[agent.name] = result.failure
 
             def record(state: State) -> None:
                 state.set_probe(agent.name, result.record)
                 if not result.failure:
-                    self.tracker.record_success(state, agent, proof="probe", began=began)
+                    self._tracker.record_success(state, agent, proof="probe", began=began)
 
             await self._edit(record)
             if result.failure:
-                return result.failure, await self.failed(agent, result.failure, began, "probe")
+                return result.failure, await self.record_failure(agent, result.failure, began, "probe")
             return None
 
-    async def failed(self, agent: Agent, failure: Failure, began: float, source: str = "task") -> Decision:
-        holds = await self.tracker.gate_holds(self._read(), agent, failure)
+    async def record_failure(self, agent: Agent, failure: Failure, began: float, source: str = "task") -> Decision:
+        """Put the agent to rest. The decision says whether to switch to another, or to wait for this one."""
+        holds = await self._tracker.gate_holds(self._read(), agent, failure)
 
         def record(state: State) -> Decision:
-            decision = self.tracker.decide(state, agent, failure, gate_holds=holds, source=source, began=began)
+            decision = self._tracker.decide(state, agent, failure, gate_holds=holds, source=source, began=began)
             set_health(state, agent, decision.health)
             return decision
 
         return await self._edit(record)
 
-    async def succeeded(self, agent: Agent, began: float) -> None:
+    async def record_success(self, agent: Agent, began: float) -> None:
         if health_of(self._read(), agent) != Health():
-            await self._edit(lambda state: self.tracker.record_success(state, agent, proof="task", began=began))
+            await self._edit(lambda state: self._tracker.record_success(state, agent, proof="task", began=began))
 
-    async def list_parked(self, run: StoredRun, agents: set[str], position: str | None) -> None:
+    async def list_parked(self, address: str, agents: set[str], position: str | None) -> None:
+        """So that `tick` restarts the run when one of these agents is back."""
         entry = {"agents": sorted(agents), "position": position}
-        await self._edit(lambda state: state.parked.update({str(run.address): entry}))
-        if self.tracker.state_file.path:
-            with suppress(OSError):
-                run.awaits_agents.touch()
+        await self._edit(lambda state: state.parked.update({address: entry}))
 
-    async def unlist(self, run: StoredRun) -> None:
-        run.awaits_agents.unlink(missing_ok=True)
-        if str(run.address) in self._read().parked:
-            await self._edit(lambda state: state.parked.pop(str(run.address), None))
+    async def unlist_parked(self, address: str) -> None:
+        if address in self._read().parked:
+            await self._edit(lambda state: state.parked.pop(address, None))
 
     async def fetch_secrets_again(self, names: Container[str]) -> None:
         """Those of the agents that worked before a resume, so that what was redacted then still is."""
-        for agent in (agent for agent in self.tracker.settings.agents if agent.name in names):
-            with suppress(SecretError):
-                await self.tracker.secrets.environment(agent)
+        for agent in self._settings.agents:
+            if agent.name in names:
+                with suppress(SecretError):
+                    await self.secrets.environment(agent)
 
     def overridden_sign_ins(self) -> Iterator[str]:
         """Nobody should learn from a bill that their subscription was not used."""
-        for agent in self.tracker.settings.agents:
-            if agent.cli and (found := self.tracker.secrets.sign_in(agent)).overrides:
-                yield f"{agent.name} uses {found.describe()}"
+        for agent in self._settings.agents:
+            if agent.cli and not agent.run:
+                sign_in = self.secrets.sign_in(agent)
+                if sign_in.overrides:
+                    yield f"{agent.name} uses {sign_in.describe()}"
 
     def _read(self) -> State:
         try:
-            return self.tracker.state_file.read()
+            return self._tracker.state_file.read()
         except StateError as error:
             self._do_without_the_file(error)
-            return self.tracker.state_file.read()
+            return self._tracker.state_file.read()
 
     async def _edit(self, change: Callable[[State], T]) -> T:
         try:
-            return await self.tracker.state_file.edit(change)
+            return await self._tracker.state_file.edit(change)
         except StateError as error:
             self._do_without_the_file(error)
-            return await self.tracker.state_file.edit(change)
+            return await self._tracker.state_file.edit(change)
 
     def _do_without_the_file(self, error: StateError) -> None:
         """A takeover must not fail because a folder is read-only."""
-        self.tracker.warn(f"{error}; this run keeps the agents' health to itself")
-        self.tracker.state_file.keep_in_memory()
+        self._tracker.warn(f"{error}; this run keeps the agents' health to itself")
+        self.leave_the_state_file_alone()

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from junction import files
+from junction.journal.entries import Entry, Listener, decode, encode
+from junction.journal.events import Event
 from junction.journal.results import Fatal
 from junction.redaction import Redactor
 
@@ -32,9 +34,6 @@ _FOREIGN_FIELDS = {
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 """A spent quota shows as an error in writing."""
 
-Event = dict[str, Any]
-"""Has `type` and `time`, and `key` if it belongs to a step. docs/architecture.md lists the types."""
-
 
 class JournalError(Fatal):
     pass
@@ -43,7 +42,7 @@ class JournalError(Fatal):
 class Journal:
     def __init__(self, folder: Path, redactor: Redactor) -> None:
         self.path = folder / FILE_NAME
-        self.listeners: list[Callable[[Event], None]] = []
+        self.listeners: list[Listener] = []
         self.on_restored: Callable[[], object] = object
         self.make_room: Callable[[], bool] = bool
         """Called when an event cannot be written. It says whether another try is worth it."""
@@ -62,29 +61,33 @@ class Journal:
                     f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
                 )
 
-    def emit(self, kind: str, /, **details: Any) -> None:
-        event = {"type": kind, "time": time.time(), **self.redacted(details)}
+    def record(self, event: Event, key: str | None = None) -> None:
+        """Store the event, and tell the listeners. Both get it redacted."""
+        stored = self.redacted(encode(event, time.time(), key))
         try:
             with self._explained():
                 if not self.path.exists():
                     self._restore()
-                self._insert(json.dumps(event))
+                self._insert(json.dumps(stored))
         finally:
             # With a full disk, the caller still gets to see how the run ended.
+            entry = decode(stored)
             for listener in self.listeners:
-                listener(event)
+                listener(entry)
 
-    def events(self, skip: int = 0) -> Iterator[Event]:
+    def entries(self, skip: int = 0) -> Iterator[Entry]:
         with self._explained():
             for (text,) in self._database.execute("SELECT event FROM events WHERE number > ? ORDER BY number", (skip,)):
-                yield json.loads(text)
+                yield decode(json.loads(text))
 
-    def ends(self) -> tuple[Event, Event] | None:
-        """The first event and the last."""
+    def ends(self) -> tuple[Entry, Entry] | None:
+        """The first entry and the last."""
         query = "SELECT event FROM events WHERE number IN (1, (SELECT max(number) FROM events)) ORDER BY number"
         with self._explained():
-            found = [json.loads(text) for (text,) in self._database.execute(query)]
-        return (found[0], found[-1]) if found else None
+            found = [decode(json.loads(text)) for (text,) in self._database.execute(query)]
+        if not found:
+            return None
+        return found[0], found[-1]
 
     def close(self) -> None:
         self._database.close()

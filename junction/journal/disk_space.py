@@ -6,15 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 
 FILE_NAME = "reserve"
-RESERVE_BYTES = 8 * 2**20
+_HELD_BACK_BYTES = 8 * 2**20
 
 
 class HeldBackSpace:
     def __init__(self, folder: Path, on_used: Callable[[], None]) -> None:
-        self._path, self._on_used = folder / FILE_NAME, on_used
+        self._path = folder / FILE_NAME
+        self._on_used = on_used
         self._is_used = False
         with suppress(OSError), self._path.open("wb") as file:
-            file.write(bytes(min(RESERVE_BYTES, shutil.disk_usage(folder).free // 2)))
+            file.write(bytes(min(_HELD_BACK_BYTES, shutil.disk_usage(folder).free // 2)))
 
     def use(self) -> bool:
         """Whether there is more room now."""

@@ -9,9 +9,17 @@ import re
 _ROUND_OR_TRY = r"[#~]\d+"
 
 
+def of_step(outer: str, step_id: str) -> str:
+    """The key of a step inside this work."""
+    if not outer or outer.endswith(">"):
+        return outer + step_id
+    return f"{outer}/{step_id}"
+
+
 def steps_around(key: str) -> list[tuple[str, str]]:
     """The steps that hold this work: the recipe of each, as `own_recipe` names it, and its id."""
-    return [(own_recipe(key[: found.start(1)]), found[1]) for found in re.finditer(r"(?:^|[/>])([\w-]+)", key)]
+    step_ids = re.finditer(r"(?:^|[/>])([\w-]+)", key)
+    return [(own_recipe(key[: found.start(1)]), found[1]) for found in step_ids]
 
 
 def own_recipe(key: str) -> str:
@@ -48,4 +56,5 @@ def is_inside(key: str, outer: str) -> bool:
 
 
 def _prefixes(key: str, ending: str) -> list[str]:
-    return [*(key[: found.end()] for found in reversed(list(re.finditer(ending, key)))), ""]
+    prefixes = [key[: found.end()] for found in re.finditer(ending, key)]
+    return [*reversed(prefixes), ""]

@@ -19,7 +19,7 @@ def homes(workspace: Path) -> list[Path]:
     """
     plain = workspace / files.OWN_FOLDER
     root = files.repository_root(workspace)
-    inside_git = root and _inside_git(root)
+    inside_git = _inside_git(root)
     if root is None or inside_git is None:
         return [plain]
     if workspace == root:
@@ -39,7 +39,7 @@ def home_for_new_runs(workspace: Path) -> Path:
 def workspaces_near(folder: Path) -> list[Path]:
     """The folder, and the others of its repository that have had runs."""
     root = files.repository_root(folder)
-    inside_git = root and _inside_git(root)
+    inside_git = _inside_git(root)
     if root is None or inside_git is None:
         return [folder]
     subfolders = (root / unquote(home.name, errors="surrogateescape") for home in inside_git.glob(f"{_SUBFOLDERS}/*"))
@@ -52,8 +52,7 @@ def shield_worktrees(workspace: Path) -> None:
     `git clean` leaves such a folder alone. And since git cannot open this one, a command in a worktree whose own
     repository is gone stops here. It would otherwise go on to the user's.
     """
-    root = files.repository_root(workspace)
-    git_folder = root and files.git_folder(root)
+    git_folder = _git_folder(files.repository_root(workspace))
     # `git clean` does delete the file by which `.junction` ignores itself.
     if git_folder and not _exclude_own_folders(git_folder):
         return
@@ -71,8 +70,14 @@ def shield_stored_runs(workspace: Path) -> None:
             shield_worktrees(workspace)
 
 
-def _inside_git(root: Path) -> Path | None:
-    git_folder = files.git_folder(root)
+def _git_folder(root: Path | None) -> Path | None:
+    if root is None:
+        return None
+    return files.git_folder(root)
+
+
+def _inside_git(root: Path | None) -> Path | None:
+    git_folder = _git_folder(root)
     # Anybody can put a `.git` into a folder such as /tmp.
     if git_folder is None or not files.is_own(git_folder):
         return None
@@ -83,14 +88,17 @@ def _exclude_own_folders(git_folder: Path) -> bool:
     """Whether git ignores them now, by the repository's private list."""
     try:
         common = git_folder / "commondir"
-        shared = git_folder / os.fsdecode(common.read_bytes()).strip() if common.exists() else git_folder
+        shared = git_folder
+        if common.exists():
+            shared = git_folder / os.fsdecode(common.read_bytes()).strip()
         (shared / "info").mkdir(exist_ok=True)
         with (shared / "info/exclude").open("a+b") as file:
             file.seek(0)
             listed = file.read()
             if _EXCLUSION not in listed.splitlines():
-                separator = b"" if listed.endswith(b"\n") or not listed else b"\n"
-                file.write(separator + _EXCLUSION + b"\n")
+                if listed and not listed.endswith(b"\n"):
+                    file.write(b"\n")
+                file.write(_EXCLUSION + b"\n")
     except OSError:
         return False
     return True

@@ -4,16 +4,17 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from junction import files
 from junction.errors import JunctionError, UsageError
-from junction.journal import database, places
-from junction.journal.database import Event, Journal, JournalError
+from junction.journal import database, events, places
+from junction.journal.database import Journal, JournalError
+from junction.journal.entries import Entry, Listener
 from junction.journal.history import History
 from junction.redaction import Redactor
 
@@ -21,6 +22,16 @@ _GLANCE_SECONDS = 1.0
 """How long somebody may hold a run's lock only to see whether it is free."""
 _HEARTBEAT = "heartbeat"
 _AWAITS_AGENTS = "awaits-agents"
+
+
+class Glance(NamedTuple):
+    """What the first and the last event of a run tell."""
+
+    status: str
+    name: str
+    began: float
+    first: Entry | None
+    """None if the journal is unreadable."""
 
 
 @dataclass(frozen=True)
@@ -66,24 +77,27 @@ class StoredRun:
         return self.folder / "cancel"
 
     def lock(self) -> ExitStack:
-        if (held := files.try_lock(self.folder / "run", _GLANCE_SECONDS)) is None:
+        held = files.try_lock(self.folder / "run", _GLANCE_SECONDS)
+        if held is None:
             raise UsageError(f"run {self.id} is still running; `junction logs --follow` shows it")
         return held
 
     def is_live(self) -> bool:
-        if held := files.try_lock(self.folder / "run"):
-            held.close()
-        return held is None
+        held = files.try_lock(self.folder / "run")
+        if held is None:
+            return True
+        held.close()
+        return False
 
-    def events(self, skip: int = 0) -> Iterator[Event]:
-        with closing(Journal(self.folder, Redactor({}))) as opened:
-            yield from opened.events(skip)
+    def entries(self, skip: int = 0) -> Iterator[Entry]:
+        with closing(Journal(self.folder, Redactor({}))) as journal:
+            yield from journal.entries(skip)
 
-    def append(self, listeners: list[Callable[[Event], None]], kind: str, **details: object) -> None:
+    def append(self, event: events.Event, key: str | None = None, listeners: Iterable[Listener] = ()) -> None:
         """For whoever holds the lock, while no runner does."""
-        with closing(Journal(self.folder, Redactor(os.environ))) as opened:
-            opened.listeners += listeners
-            opened.emit(kind, **details)
+        with closing(Journal(self.folder, Redactor(os.environ))) as journal:
+            journal.listeners += listeners
+            journal.record(event, key)
 
     def kept_worktrees(self) -> list[Path]:
         return sorted(self.worktrees.glob("*"))
@@ -100,28 +114,48 @@ class StoredRun:
 
     def history(self) -> History:
         # Asked first: a runner that is gone by then has written all that it ever will.
-        is_live, history = self.is_live(), History(self.events())
+        is_live = self.is_live()
+        history = History(self.entries())
         if not is_live:
             history.close_if_running()
         return history
 
-    def glance(self) -> tuple[Event, str] | None:
-        """Its first event and its status, without reading the rest. None if it died before it began."""
+    def glance(self) -> Glance | None:
+        """None if it died before it began."""
         if not (self.folder / database.FILE_NAME).exists():
             return None
         try:
-            return self._glance()
+            with closing(Journal(self.folder, Redactor({}))) as journal:
+                return self._glance(journal)
         except JournalError:
-            return {"run": self.id, "name": "", "time": self.folder.stat().st_mtime}, "unreadable"
+            return Glance("unreadable", name="", began=self.folder.stat().st_mtime, first=None)
 
-    def _glance(self) -> tuple[Event, str] | None:
-        with closing(Journal(self.folder, Redactor({}))) as opened:
-            if (ends := opened.ends()) is None:
-                return None
-            if ends[1]["type"] != "run_finished" and self.is_live():
-                return ends[0], "running"
-            first, last = opened.ends() or ends
-        return first, last["status"] if last["type"] == "run_finished" else "interrupted"
+    def status(self) -> str | None:
+        """None if it died before it began."""
+        glance = self.glance()
+        if glance is None:
+            return None
+        return glance.status
+
+    def _glance(self, journal: Journal) -> Glance | None:
+        ends = journal.ends()
+        if ends is None:
+            return None
+        first, last = ends
+        if not isinstance(first.event, events.RunStarted):
+            return None
+        return Glance(self._status(journal, last), first.event.name, first.time, first)
+
+    def _status(self, journal: Journal, last: Entry) -> str:
+        if isinstance(last.event, events.RunFinished):
+            return last.event.status
+        if self.is_live():
+            return "running"
+        # Its runner may have finished just now.
+        match journal.ends():
+            case _, Entry(event=events.RunFinished(status=status)):
+                return status
+        return "interrupted"
 
 
 class Runs:
@@ -129,15 +163,18 @@ class Runs:
         self._workspace = workspace
         self._homes = places.homes(workspace)
 
-    def runs(self) -> list[StoredRun]:
+    def all(self) -> list[StoredRun]:
         """The latest first."""
-        folders = {folder.name: folder for home in reversed(self._homes) for folder in home.glob("runs/*-*-*")}
+        folders: dict[str, Path] = {}
+        for home in self._homes:
+            for folder in home.glob("runs/*-*-*"):
+                folders.setdefault(folder.name, folder)
         return [StoredRun(self._workspace, folders[name]) for name in sorted(folders, reverse=True)]
 
-    def runs_with_a_heartbeat(self) -> list[StoredRun]:
+    def with_a_heartbeat(self) -> list[StoredRun]:
         return self._runs_with(_HEARTBEAT)
 
-    def runs_that_await_agents(self) -> list[StoredRun]:
+    def awaiting_agents(self) -> list[StoredRun]:
         return self._runs_with(_AWAITS_AGENTS)
 
     def get(self, name: str) -> StoredRun:
@@ -147,29 +184,28 @@ class Runs:
 
     def find(self, name: str | None) -> StoredRun:
         """By its id, or a part that only its id holds. Without a name, the latest."""
-        fitting = (run for run in self.runs() if (name or "") in run.id and run.glance())
-        if (run := next(fitting, None)) is None:
+        fitting = (run for run in self.all() if (name or "") in run.id and run.glance())
+        run = next(fitting, None)
+        if run is None:
             which = f"no run `{name}`" if name else "no runs"
             raise UsageError(f"{self._workspace} has {which}; -C DIR names another workspace")
-        if name and (other := next(fitting, None)):
+        if not name:
+            return run
+        if other := next(fitting, None):
             raise UsageError(f"`{name}` could be {run.id} or {other.id}; `junction runs` lists them")
         return run
 
     def begin(self, recipe: Path, inputs: dict[str, Any], *, again: bool) -> tuple[StoredRun, ExitStack]:
         """A new run, and its lock. Refuses one that would repeat a live or parked run."""
+        home = places.home_for_new_runs(self._workspace)
         # One small file for each recipe and inputs, so that this need not open every run.
-        home, name_of_claim = places.home_for_new_runs(self._workspace), f"claims/{digest([str(recipe), inputs])}"
+        name_of_claim = f"claims/{digest([str(recipe), inputs])}"
         claim = home / name_of_claim
         try:
             with files.locked(home / "claims"):
-                earlier = [name for place in self._homes for name in _claimed(place / name_of_claim)]
-                unfinished = {name: status for name in earlier if (status := self._unfinished(name))}
+                unfinished = self._unfinished_runs(name_of_claim)
                 if unfinished and not again:
-                    name, status = unfinished.popitem()
-                    mend = f"`junction resume {name}`" if status == "parked" else f"`junction cancel {name}`"
-                    raise UsageError(
-                        f"run {name} of this recipe, with these inputs, is {status}. Use {mend}, or --again"
-                    )
+                    raise _repeats(*unfinished.popitem())
                 run = self._new_run(home)
                 lock = run.lock()
                 files.make_folder(claim.parent)
@@ -194,23 +230,39 @@ class Runs:
                 found += [Path(folder) for folder in folders if os.access(f"{folder}/{name}", os.F_OK)]
         return [StoredRun(self._workspace, folder) for folder in found]
 
-    def _unfinished(self, name: str) -> str | None:
-        run = self.get(name)
-        if run.folder.is_dir() and run.is_live():
-            return "running"
-        return "parked" if (glance := run.glance()) and glance[1] == "parked" else None
+    def _unfinished_runs(self, name_of_claim: str) -> dict[str, str]:
+        """The status of each, by its id."""
+        unfinished = {}
+        for home in self._homes:
+            for name in _claimed(home / name_of_claim):
+                run = self.get(name)
+                if run.folder.is_dir() and run.is_live():
+                    unfinished[name] = "running"
+                elif run.status() == "parked":
+                    unfinished[name] = "parked"
+        return unfinished
 
     def _new_run(self, home: Path) -> StoredRun:
         while True:
             # In UTC and down to a fraction of the second, so that the ids sort by time.
             seconds, fraction = divmod(time.time(), 1)
             name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(seconds))}-{int(fraction * 2**16):04x}"
-            if not (folder := home / "runs" / name).exists():
+            folder = home / "runs" / name
+            if not folder.exists():
                 return StoredRun(self._workspace, files.make_folder(folder))
 
 
 def _claimed(claim: Path) -> list[str]:
-    return claim.read_text(encoding="utf-8").split() if claim.exists() else []
+    if not claim.exists():
+        return []
+    return claim.read_text(encoding="utf-8").split()
+
+
+def _repeats(name: str, status: str) -> UsageError:
+    command = "resume" if status == "parked" else "cancel"
+    return UsageError(
+        f"run {name} of this recipe, with these inputs, is {status}. Use `junction {command} {name}`, or --again"
+    )
 
 
 def digest(value: Any) -> str:

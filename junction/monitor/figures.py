@@ -6,7 +6,11 @@ from junction.journal.usage import TotalUsage
 def tokens(number: int | None) -> str:
     if number is None:
         return "unknown"
-    return f"{number:,}" if number < 10**5 else f"{number / 1000:.0f}k" if number < 10**6 else f"{number / 10**6:.1f}M"
+    if number < 10**5:
+        return f"{number:,}"
+    if number < 10**6:
+        return f"{number / 1000:.0f}k"
+    return f"{number / 10**6:.1f}M"
 
 
 def cost(used: TotalUsage) -> str:
@@ -21,7 +25,9 @@ def cost(used: TotalUsage) -> str:
 
 
 def _dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:.2f}"
+    if 0 < amount < 1:
+        return f"${amount:.4f}"
+    return f"${amount:.2f}"
 
 
 def usage(used: TotalUsage) -> str:

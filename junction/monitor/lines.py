@@ -3,12 +3,14 @@
 import textwrap
 
 from junction import durations
-from junction.journal import keys
-from junction.journal.database import Event
-from junction.journal.history import REJECTIONS, denial_text
+from junction.journal import events, keys
+from junction.journal.entries import Entry
+from junction.journal.records import REJECTIONS
+from junction.journal.results import Result
 from junction.text import clock_time, count, one_line, printable
 
 _WIDTH = 400
+_ITEM_WIDTH = 60
 
 
 class Narrator:
@@ -18,85 +20,130 @@ class Narrator:
         self._began: dict[str, float] = {}
         self._seated: dict[str, str] = {}
 
-    def line(self, event: Event) -> str | None:
-        if (words := self._words(event)) is None:
+    def line(self, entry: Entry) -> str | None:
+        words = self._about_run(entry) or self._about_step(entry) or self._about_task(entry)
+        if words is None:
             return None
-        return printable(f"{keys.shown(event['key'])}: {words}" if event.get("key") else words)
+        if entry.key:
+            words = f"{keys.shown(entry.key)}: {words}"
+        return printable(words)
 
-    def _words(self, event: Event) -> str | None:
-        key = event.get("key", "")
+    def _about_run(self, entry: Entry) -> str | None:
+        event = entry.event
         match event:
-            case {"type": "run_started"}:
-                self._began[key] = event["time"]
-                return f"run {event['run']}: {event['name']}"
-            case {"type": "run_resumed"}:
-                self._began[key] = event["time"]
+            case events.RunStarted():
+                self._began[entry.key] = entry.time
+                return f"run {event.run}: {event.name}"
+            case events.RunResumed():
+                self._began[entry.key] = entry.time
                 self._seated.clear()
-                return f"run {event['run']}: resumed"
-            case {"type": "approval_asked"}:
-                return f"asks: {event['text']}"
-            case {"type": "approval"}:
-                return "approved" if event["approved"] else "rejected"
-            case {"type": "run_finished"}:
-                return f"run {event['status']}{self._took(event)}" + (f": {event['error']}" if event["error"] else "")
-            case {"type": "step_started"}:
-                self._began[key] = event["time"]
-                return "started"
-            case {"type": "step_finished", "result": result}:
-                going_on = ", and the run goes on" if event["tolerated"] and result["status"] == "failed" else ""
-                error = f": {one_line(result['error'], _WIDTH)}" if result["error"] else ""
-                return f"{result['status']}{self._took(event)}{going_on}{error}"
-            case {"type": "piece_finished", "result": {"status": "failed", "error": error}}:
-                item = f" for {one_line(str(event['item']), 60)}" if "item" in event else ""
-                return f"failed{item}: {one_line(error, _WIDTH)}"
-            case {"type": "fan_out"}:
-                return f"{count(event['total'] - event['done'], 'item')} to do"
-            case {"type": "retrying"}:
-                return f"trying again after: {one_line(event['reason'], _WIDTH)}"
-            case {"type": "attempt_started", "agent": agent}:
-                before, self._seated[key] = self._seated.get(key), agent
-                if before is None:
-                    return f"{agent} takes the seat {event['seat']}"
-                return f"{agent} tries again" if before == agent else f"{agent} took over from {before}"
-            case {"type": "attempt_finished", "outcome": "ok"}:
-                return f"{self._seated.pop(key, event['agent'])} answered"
-            case {"type": "attempt_finished", "outcome": outcome} if outcome in ("task", *REJECTIONS):
-                return f"{event['agent']} did not get it done: {one_line(event['reason'], _WIDTH)}"
-            case {"type": "agent_resting"}:
-                back = f", back at {clock_time(event['until'])}" if event["until"] else ""
-                probe = " in its probe" if event["source"] == "probe" else ""
-                return f"{event['agent']}: {event['kind']}{probe}{back} ({one_line(event['reason'], _WIDTH)})"
-            case {"type": "waiting"}:
-                return f"waiting for {event['agent']} until {clock_time(event['until'])}"
-            case {"type": "task_queued", "item": item}:
-                return f"for {one_line(str(item), 60)}"
-            case {"type": "assigned"}:
-                return f"assigned to {event['peer']}"
-            case {"type": "note"}:
-                return f"{self._seated.get(key, 'the agent')} notes: {one_line(event['text'], _WIDTH)}"
-            case {"type": "denied"}:
-                return f"warning: {denial_text(event)}"
-            case {"type": "handover"}:
-                return f"handover saved as {event['path']}"
-            case {"type": "warning"}:
-                return f"warning: {event['text']}"
+                return f"run {event.run}: resumed"
+            case events.RunFinished():
+                words = f"run {event.status}{self._took(entry)}"
+                if event.error:
+                    words += f": {event.error}"
+                return words
+            case events.Warning():
+                return f"warning: {event.text}"
         return None
 
-    def _took(self, event: Event) -> str:
-        began = self._began.pop(event.get("key", ""), None)
-        return "" if began is None else f" after {durations.spell(event['time'] - began)}"
+    def _about_step(self, entry: Entry) -> str | None:
+        event = entry.event
+        match event:
+            case events.StepStarted():
+                self._began[entry.key] = entry.time
+                return "started"
+            case events.StepFinished():
+                words = f"{event.result.status}{self._took(entry)}"
+                if event.tolerated and event.result.status == "failed":
+                    words += ", and the run goes on"
+                if event.result.error:
+                    words += f": {one_line(event.result.error, _WIDTH)}"
+                return words
+            case events.PieceFinished(Result(status="failed")):
+                words = "failed"
+                if event.item is not events.NO_ITEM:
+                    words += f" for {one_line(str(event.item), _ITEM_WIDTH)}"
+                return f"{words}: {one_line(event.result.error or '', _WIDTH)}"
+            case events.FanOut():
+                return f"{count(event.total - event.done, 'item')} to do"
+            case events.Retrying():
+                return f"trying again after: {one_line(event.reason, _WIDTH)}"
+            case events.ApprovalAsked():
+                return f"asks: {event.text}"
+            case events.Approval():
+                return "approved" if event.approved else "rejected"
+        return None
+
+    def _about_task(self, entry: Entry) -> str | None:
+        key = entry.key
+        event = entry.event
+        match event:
+            case events.TaskQueued() if event.item is not events.NO_ITEM:
+                return f"for {one_line(str(event.item), _ITEM_WIDTH)}"
+            case events.AttemptStarted():
+                return self._take_seat(key, event)
+            case events.AttemptFinished(outcome="ok"):
+                self._seated.pop(key, None)
+                return f"{event.agent} answered"
+            case events.AttemptFinished() if event.outcome in ("task", *REJECTIONS):
+                return f"{event.agent} did not get it done: {one_line(event.reason, _WIDTH)}"
+            case events.AgentResting():
+                return _resting(event)
+            case events.Waiting():
+                return f"waiting for {event.agent} until {clock_time(event.until)}"
+            case events.Assigned():
+                return f"assigned to {event.peer}"
+            case events.Note():
+                return f"{self._seated.get(key, 'the agent')} notes: {one_line(event.text, _WIDTH)}"
+            case events.Denied():
+                return f"warning: {event.describe()}"
+            case events.Unreadable():
+                return f"{event.agent} printed a line that junction cannot read: {event.text}"
+            case events.Handover():
+                return f"handover saved as {event.path}"
+        return None
+
+    def _take_seat(self, key: str, event: events.AttemptStarted) -> str:
+        before = self._seated.get(key)
+        self._seated[key] = event.agent
+        if before is None:
+            return f"{event.agent} takes the seat {event.seat}"
+        if before == event.agent:
+            return f"{event.agent} tries again"
+        return f"{event.agent} took over from {before}"
+
+    def _took(self, entry: Entry) -> str:
+        began = self._began.pop(entry.key, None)
+        if began is None:
+            return ""
+        return f" after {durations.spell(entry.time - began)}"
 
 
-def full_text(event: Event) -> str | None:
+def _resting(event: events.AgentResting) -> str:
+    words = f"{event.agent}: {event.kind}"
+    if event.source == "probe":
+        words += " in its probe"
+    if event.until:
+        words += f", back at {clock_time(event.until)}"
+    return f"{words} ({one_line(event.reason, _WIDTH)})"
+
+
+def full_text(event: events.Event) -> str | None:
     """The prompt, answer or activity that an event holds, indented."""
     from junction.templates import as_text
 
     match event:
-        case {"type": "attempt_started", "prompt": text} | {"type": "attempt_finished", "last_words": text}:
-            if event.get("outcome") == "ok":
-                return None  # The whole answer follows, with the result.
-        case {"type": "activity", "text": text} | {"result": {"output": text, "results": None}}:
-            pass
-        case _:
-            return None
-    return printable(textwrap.indent(as_text(text).rstrip(), "    | ", lambda line: True))
+        case events.AttemptStarted():
+            return _quoted(event.prompt)
+        case events.AttemptFinished() if event.outcome != "ok":  # A good answer follows whole, with the result.
+            return _quoted(event.last_words)
+        case events.Activity():
+            return _quoted(event.text)
+        case events.StepFinished() | events.PieceFinished() | events.Accepted() if event.result.results is None:
+            return _quoted(as_text(event.result.output))
+    return None
+
+
+def _quoted(text: str) -> str:
+    return printable(textwrap.indent(text.rstrip(), "    | ", lambda line: True))

@@ -1,11 +1,22 @@
 """Starting, feeding, reading and ending a process tree."""
 
-from junction.process.running import Finished, StartError, describe_exit, environment, execute, run, uninterrupted
+from junction.process.child import Child
+from junction.process.running import (
+    Finished,
+    StartError,
+    describe_exit,
+    environment,
+    execute,
+    run,
+    start,
+    uninterrupted,
+)
 from junction.process.streams import Capture, Lines, Tail, TooMuchOutput
 from junction.process.tree import adopt_orphans, end_family, wait_until_collected
 
 __all__ = [
     "Capture",
+    "Child",
     "Finished",
     "Lines",
     "StartError",
@@ -17,6 +28,7 @@ __all__ = [
     "environment",
     "execute",
     "run",
+    "start",
     "uninterrupted",
     "wait_until_collected",
 ]

@@ -4,23 +4,18 @@ import asyncio
 import errno
 import signal
 import sys
-import time
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from junction.errors import JunctionError
+from junction.process.child import Child
 from junction.process.shims import without_cmd
 from junction.process.streams import Capture, Sink, Tail
 from junction.process.tree import Tree
-
-_QUIET_SECONDS = 0.25
-_LONGEST_FLUSH_SECONDS = 5.0
-"""After a success, a child such as `tee` may go on printing the output, until it pauses or this is over."""
-_DRAIN_SECONDS = 2.0
-"""How long to wait for pipes that somebody outside the tree was handed."""
 
 T = TypeVar("T")
 
@@ -38,7 +33,9 @@ class Finished:
 
     @property
     def ending(self) -> str:
-        return "timed out" if self.code is None else describe_exit(self.code)
+        if self.code is None:
+            return "timed out"
+        return describe_exit(self.code)
 
 
 def describe_exit(code: int) -> str:
@@ -49,7 +46,9 @@ def describe_exit(code: int) -> str:
 
 def environment(*layers: Mapping[str, str | None]) -> dict[str, str]:
     """A later layer goes before an earlier one, and None unsets a variable."""
-    merged = {name: value for layer in layers for name, value in layer.items()}
+    merged: dict[str, str | None] = {}
+    for layer in layers:
+        merged.update(layer)
     return {name: value for name, value in merged.items() if value is not None}
 
 
@@ -62,7 +61,8 @@ async def run(
     timeout: float | None = None,
 ) -> Finished:
     """Run a program, and keep its output and the end of its errors."""
-    stdout, stderr = Capture(), Tail()
+    stdout = Capture()
+    stderr = Tail()
     try:
         async with asyncio.timeout(timeout):
             code = await execute(command, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
@@ -74,66 +74,45 @@ async def run(
 async def execute(
     command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: str | bytes, stdout: Sink, stderr: Sink
 ) -> int:
-    """Run a program and return its exit code. A command that is one string goes to the shell.
+    """Run a program on this input, and return its exit code."""
+    async with start(command, cwd=cwd, env=env, stdout=stdout, stderr=stderr, takes_input=bool(stdin)) as child:
+        child.write(stdin)
+        child.close_input()
+        return await child.wait()
 
-    However this ends, by a cancellation or by an exception from a sink too, the whole tree is gone first.
+
+@asynccontextmanager
+async def start(
+    command: str | Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdout: Sink,
+    stderr: Sink,
+    takes_input: bool = True,
+) -> AsyncIterator[Child]:
+    """Start a program that can be written to while it runs. A command that is one string goes to the shell.
+
+    However the block ends, by a cancellation or by an exception from a sink too, the whole tree is gone first.
     """
-    tree, child = Tree(), _Child(stdout, stderr)
-    feed = stdin.encode(errors="replace") if isinstance(stdin, str) else stdin
+    tree = Tree()
+    child = Child(stdout, stderr)
     try:
-        await uninterrupted(_start(command, cwd, tree, child, {**env, "PWD": str(cwd)}, feed))
-        await child.stopped.wait()
-        if not child.error and child.transport.get_returncode() == 0:
-            await child.flushed()
+        await uninterrupted(_spawn(command, cwd, tree, child, {**env, "PWD": str(cwd)}, takes_input))
+        yield child
     finally:
-        await uninterrupted(_finish(tree, child))
-    if child.error:
-        raise child.error
-    code = child.transport.get_returncode()
-    assert code is not None
-    return code
+        await uninterrupted(_end(tree, child))
+    child.raise_error_of_a_sink()
 
 
-class _Child(asyncio.SubprocessProtocol):
-    transport: asyncio.SubprocessTransport
-
-    def __init__(self, stdout: Sink, stderr: Sink) -> None:
-        self._sinks = {1: stdout, 2: stderr}
-        self.error: Exception | None = None
-        self.stopped = asyncio.Event()
-        self.closed = asyncio.Event()
-        self._chunks = 0
-
-    async def flushed(self) -> None:
-        deadline, chunks = time.monotonic() + _LONGEST_FLUSH_SECONDS, -1
-        while chunks != self._chunks and time.monotonic() < deadline:
-            chunks = self._chunks
-            await _within(_QUIET_SECONDS, self.closed)
-
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self._chunks += 1
-        if self.error is None:
-            try:
-                self._sinks[fd](data)
-            except Exception as error:
-                self.error = error
-                self.stopped.set()
-
-    def process_exited(self) -> None:
-        self.stopped.set()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.closed.set()
-
-
-async def _start(
-    command: str | Sequence[str], cwd: Path, tree: Tree, child: _Child, env: dict[str, str], feed: bytes
+async def _spawn(
+    command: str | Sequence[str], cwd: Path, tree: Tree, child: Child, env: dict[str, str], takes_input: bool
 ) -> None:
     loop = asyncio.get_running_loop()
     try:
         with tree.marking(env) as env:
             how: dict[str, Any] = {
-                "stdin": PIPE if feed else DEVNULL,
+                "stdin": PIPE if takes_input else DEVNULL,
                 "cwd": cwd,
                 "env": env,
                 "start_new_session": True,
@@ -142,16 +121,14 @@ async def _start(
             if isinstance(command, str):
                 child.transport, _ = await loop.subprocess_shell(lambda: child, command, **how)
             else:
-                words = without_cmd(command, env.get("PATH")) if sys.platform == "win32" else command
+                words = command
+                if sys.platform == "win32":
+                    words = without_cmd(command, env.get("PATH"))
                 child.transport, _ = await loop.subprocess_exec(lambda: child, *words, **how)
     except (OSError, ValueError) as error:
         name = "the shell" if isinstance(command, str) else f"`{command[0]}`"
         raise StartError(f"cannot start {name}: {_why_not(error, cwd)}") from error
     tree.begin(child.transport.get_pid())
-    if feed:
-        pipe = cast(asyncio.WriteTransport, child.transport.get_pipe_transport(0))
-        pipe.write(feed)
-        pipe.close()
 
 
 def _why_not(error: OSError | ValueError, cwd: Path) -> str:
@@ -161,23 +138,15 @@ def _why_not(error: OSError | ValueError, cwd: Path) -> str:
         return f"the folder {cwd} does not exist"
     if error.errno == errno.E2BIG:
         return "its arguments or environment are too long for the system; pass large text by `stdin`"
-    return "no such program" if error.errno == errno.ENOENT else str(error.strerror).lower()
+    if error.errno == errno.ENOENT:
+        return "no such program"
+    return str(error.strerror).lower()
 
 
-async def _finish(tree: Tree, child: _Child) -> None:
+async def _end(tree: Tree, child: Child) -> None:
     await tree.end()
     if tree.root is not None:
-        await _within(_DRAIN_SECONDS, child.closed)
-        child.transport.close()
-
-
-async def _within(seconds: float, event: asyncio.Event) -> None:
-    if not event.is_set():
-        try:
-            async with asyncio.timeout(seconds):
-                await event.wait()
-        except TimeoutError:
-            pass
+        await child.close()
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:

@@ -40,7 +40,9 @@ def format_request(returns: Returns) -> str:
     if isinstance(returns, dict):
         schema = json.dumps(returns, ensure_ascii=False)
         return f"\n\nAnswer with JSON only, which must satisfy this JSON Schema:\n{schema}"
-    return "\n\nAnswer with JSON only." if returns == "json" else ""
+    if returns == "json":
+        return "\n\nAnswer with JSON only."
+    return ""
 
 
 def parse(text: str, returns: Returns, *, chatty: bool) -> Any:
@@ -49,9 +51,11 @@ def parse(text: str, returns: Returns, *, chatty: bool) -> Any:
         return text.rstrip("\r\n")
     if returns == "lines":
         return [line.removesuffix("\r") for line in text.split("\n") if line.strip()]
-    validator = jsonschema_rs.validator_for(returns if isinstance(returns, dict) else {}, offline=True)
+    schema = returns if isinstance(returns, dict) else {}
+    validator = jsonschema_rs.validator_for(schema, offline=True)
     value = _find_json(text, validator.is_valid, chatty)
-    if faults := [_fault(error) for error in islice(validator.iter_errors(value), _FAULTS_TOLD)]:
+    faults = [_fault(error) for error in islice(validator.iter_errors(value), _FAULTS_TOLD)]
+    if faults:
         raise Rejected(f"the output does not satisfy its schema: {'; '.join(faults)}")
     return value
 
@@ -73,7 +77,8 @@ def _find_json(text: str, fits: Callable[[Any], bool], chatty: bool) -> Any:
     if not fitting:
         return candidates[-1].value
     last = fitting[-1]
-    before, rest = text[: last.start], text[last.end :]
+    before = text[: last.start]
+    rest = text[last.end :]
     is_the_last_word = _LEADS_IN.search(before[-80:]) and _NOTHING_MORE.fullmatch(rest)
     has_rivals = len({json.dumps(candidate.value, sort_keys=True) for candidate in fitting}) > 1
     has_rivals = has_rivals or (len(fitting) == len(candidates) == 1 and _has_another_try(before, last.value))
@@ -84,7 +89,9 @@ def _find_json(text: str, fits: Callable[[Any], bool], chatty: bool) -> Any:
 
 def _has_another_try(text: str, value: Any) -> bool:
     """Whether the text sets one of the value's keys again. That is another answer, though a broken one."""
-    keys = map(re.escape, filter(None, value)) if isinstance(value, dict) else ()
+    if not isinstance(value, dict):
+        return False
+    keys = map(re.escape, filter(None, value))
     return any(re.search(rf"""(?m)(?:[{{,]\s*|^)["']?{key}["']?\s*:""", text) for key in keys)
 
 
@@ -97,10 +104,20 @@ def _load(text: str) -> Any:
         raise too_deep from None
     level = [value]
     for _ in range(MAX_DEPTH):
-        holders = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list))
-        if not (level := [inner for holder in holders for inner in holder]):
+        level = _one_level_down(level)
+        if not level:
             return value
     raise too_deep
+
+
+def _one_level_down(values: list[Any]) -> list[Any]:
+    inner: list[Any] = []
+    for value in values:
+        if isinstance(value, dict):
+            inner += value.values()
+        elif isinstance(value, list):
+            inner += value
+    return inner
 
 
 def _finite(word: str) -> float:
@@ -111,7 +128,8 @@ def _finite(word: str) -> float:
 
 def _candidates(text: str) -> list[_Candidate]:
     """The JSON values in the text, in their order."""
-    found, position = [], 0
+    found = []
+    position = 0
     for fence in _FENCED.finditer(text):
         found += _in_prose(text, position, fence.start())
         try:
@@ -125,10 +143,12 @@ def _candidates(text: str) -> list[_Candidate]:
 def _in_prose(text: str, begin: int, stop: int) -> list[_Candidate]:
     found: list[_Candidate] = []
     for start, end in _bracketed(text, begin, stop):
-        before, span = text[max(0, start - 80) : start], text[start:end]
+        before = text[max(0, start - 80) : start]
+        span = text[start:end]
         # Prose has brackets of its own, as in "- [ ] a box", "steps[0]" and a citation's "[1]".
         is_set_apart = re.search(r"(?:^|\n|:)\s*$", before) and re.match(r"\.?[ \t\r]*(?:\n|$)", text[end : end + 80])
-        if is_set_apart or (re.search('[",]', span) and not (span[0] == "[" and before[-1:].isalnum())):
+        is_an_index = span[0] == "[" and before[-1:].isalnum()
+        if is_set_apart or (re.search('[",]', span) and not is_an_index):
             try:
                 found.append(_Candidate(_load(span), start, end))
             except ValueError:
@@ -139,7 +159,8 @@ def _in_prose(text: str, begin: int, stop: int) -> list[_Candidate]:
 
 def _bracketed(text: str, position: int, stop: int) -> Iterator[tuple[int, int]]:
     while opening := _OPENING.search(text, position, stop):
-        depth, position = 0, stop
+        depth = 0
+        position = stop
         for token in _STRING_OR_BRACKET.finditer(text, opening.start(), stop):
             depth += {"[": 1, "{": 1, "]": -1, "}": -1}.get(token[0], 0)
             if depth == 0:

@@ -19,7 +19,8 @@ _OPEN_FILES_OF_A_TASK = 10
 
 class Budget:
     def __init__(self, limits: Mapping[str, float], used: TotalUsage) -> None:
-        self.limits, self.used = limits, used
+        self.limits = limits
+        self.used = used
         self.room = asyncio.Semaphore(int(limits.get("max_parallel", sys.maxsize)))
 
 
@@ -36,18 +37,24 @@ class Budgets:
         most = (system.open_files_allowed() - _OPEN_FILES_OF_THE_RUNNER) // _OPEN_FILES_OF_A_TASK
         return cls((Budget({"max_parallel": max(1, most)}, TotalUsage()),))
 
+    def with_another(self, budget: Budget) -> "Budgets":
+        return Budgets((*self.all, budget))
+
     def strictest(self, name: str, default: float) -> float:
         return min((budget.limits[name] for budget in self.all if name in budget.limits), default=default)
 
     def refuses_task(self) -> str | None:
         for budget in self.all:
-            if budget.used.tasks >= (most := budget.limits.get("max_tasks", math.inf)):
+            most = budget.limits.get("max_tasks", math.inf)
+            if budget.used.tasks >= most:
                 return f"limits.max_tasks ({most:g}) is reached"
         return None
 
     def refuses_attempt(self) -> str | None:
         for budget in self.all:
-            if (cost := budget.used.reported_cost_usd) >= (most := budget.limits.get("max_cost_usd", math.inf)):
+            most = budget.limits.get("max_cost_usd", math.inf)
+            cost = budget.used.reported_cost_usd
+            if cost >= most:
                 return f"limits.max_cost_usd ({most:g}) is reached: the agents have reported ${cost:.4g}"
         return None
 

@@ -1,24 +1,24 @@
 """Doing the same for each of many items, several at once."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
+from junction.journal import events
 from junction.journal.results import Result
-from junction.runner.scope import Scope, piece
+from junction.runner.pieces import Perform, run_piece
+from junction.runner.scope import Scope
 from junction.text import count, one_line
 
 _ERRORS_QUOTED = 3
 _ROW_FIELDS = ("status", "output", "error", "agent", "changes")
 
 
-async def fan_out(
-    scope: Scope, items: list[Any], name: str, at_once: int, work: Callable[[Scope], Awaitable[Result]]
-) -> Result:
+async def fan_out(scope: Scope, items: list[Any], name: str, at_once: int, perform: Perform) -> Result:
     """Each item's work sees it under `name`. The output is the list of outputs."""
-    done = sum(f"{scope.key}[{number + 1}]" in scope.run.history.finished for number in range(len(items)))
-    scope.emit("fan_out", step=scope.label, total=len(items), done=done)
+    history = scope.history
+    done = sum(f"{scope.key}[{index + 1}]" in history.finished for index in range(len(items)))
+    scope.record(events.FanOut(scope.label, len(items), done))
     results = [Result("pending")] * len(items)
     queue = iter(enumerate(items))
     items_scope = replace(scope, has_steps_inside=False)  # An item's steps are its own.
@@ -26,30 +26,39 @@ async def fan_out(
 
     async def drain() -> None:
         for index, item in queue:
-            results[index] = await piece(items_scope.part(f"[{index + 1}]", **{name: item}), work, item=item)
+            results[index] = await run_piece(items_scope.part(f"[{index + 1}]", **{name: item}), perform, item)
             if results[index].status == "parked":
                 parked.append(results[index])
             # With no agent left, the other items would only park too. One that waits for a person holds up none.
-            if parked and (scope.run.history.agents_awaited or scope.run.history.limit_reached):
+            if parked and (history.agents_awaited or history.limit_reached):
                 return
 
     async with asyncio.TaskGroup() as group:
         for _ in range(min(at_once, len(items))):
             group.create_task(drain())
 
-    rows = [
-        {"item": item, **{name: getattr(result, name) for name in _ROW_FIELDS}}
-        for item, result in zip(items, results, strict=True)
-    ]
-    status, error = "succeeded", None
+    rows = [_row(item, result) for item, result in zip(items, results, strict=True)]
+    whole = Result("succeeded", [result.output for result in results], results=rows)
     if parked:
-        status, error = "parked", parked[0].error
-    elif errors := [
-        f"[{n}] {one_line(str(scope.run.redactor.data(row['item'])), 40)}: {one_line(row['error'], 300)}"
-        for n, row in enumerate(rows, 1)
-        if row["status"] == "failed"
-    ]:
-        error = f"{len(errors):,} of {count(len(items), name)} failed: {'; '.join(errors[:_ERRORS_QUOTED])}"
-        status = "succeeded" if scope.tolerates_failure and len(errors) < len(items) else "failed"
-    is_final = status == "failed" and all(result.is_final for result in results if not result.ok)
-    return Result(status, [result.output for result in results], error=error, results=rows, is_final=is_final or None)
+        return replace(whole, status="parked", error=parked[0].error)
+    errors = _errors(rows, scope)
+    if not errors:
+        return whole
+    error = f"{len(errors):,} of {count(len(items), name)} failed: {'; '.join(errors[:_ERRORS_QUOTED])}"
+    if scope.tolerates_failure and len(errors) < len(items):
+        return replace(whole, error=error)
+    is_final = all(result.is_final for result in results if not result.ok)
+    return replace(whole, status="failed", error=error, is_final=is_final or None)
+
+
+def _row(item: Any, result: Result) -> dict[str, Any]:
+    return {"item": item} | {name: getattr(result, name) for name in _ROW_FIELDS}
+
+
+def _errors(rows: list[dict[str, Any]], scope: Scope) -> list[str]:
+    errors = []
+    for number, row in enumerate(rows, 1):
+        if row["status"] == "failed":
+            item = one_line(str(scope.redactor.data(row["item"])), 40)
+            errors.append(f"[{number}] {item}: {one_line(row['error'], 300)}")
+    return errors

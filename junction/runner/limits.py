@@ -2,58 +2,74 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from junction import agents, durations
-from junction.config.recipe import Recipe
+from junction import durations
+from junction.agents import driver_for
+from junction.config.recipe import Number, Recipe
+from junction.journal import events
 from junction.journal.database import JournalError
 from junction.journal.results import Result, failed
 from junction.process import clock
-from junction.runner.budget import Budget, Budgets
+from junction.runner.budget import Budget
+from junction.runner.pieces import Perform
 from junction.runner.scope import Scope
 
 _HEARTBEAT_SECONDS = 10
 """The most that a kill can take off the time that counts against `timeout`."""
 
-Work = Callable[[Scope], Awaitable[Result]]
 
-
-async def under_limits(recipe: Recipe, scope: Scope, work: Work) -> Result:
+async def under_limits(recipe: Recipe, scope: Scope, perform: Perform) -> Result:
     limits: dict[str, float] = {}
-    for name, limit in (entry for given in recipe.limits for entry in given.items()):
-        read = {"timeout": scope.seconds, "max_wait": scope.seconds, "max_cost_usd": scope.amount}
-        limits[name] = min(read.get(name, scope.whole_number)(name, limit) or 0, limits.get(name, math.inf))
+    for given in recipe.limits:
+        for name, limit in given.items():
+            limits[name] = min(_value(name, limit, scope), limits.get(name, math.inf))
     if "max_cost_usd" in limits:
-        known = scope.run.staff.tracker.settings.agents
-        silent = ", ".join(agent.name for agent in known if agent.kind and agent.kind not in agents.REPORT_COST)
-        unknown = silent or "an attempt that is cut short"
-        scope.emit("warning", text=f"the cost of {unknown} is unknown, and cannot count against limits.max_cost_usd")
-    scope = replace(scope, budgets=Budgets((*scope.budgets.all, Budget(limits, scope.run.history.recipes[scope.key]))))
-    return await (_timed(limits["timeout"], scope, work) if "timeout" in limits else work(scope))
+        _warn_of_unknown_cost(scope)
+    budget = Budget(limits, scope.history.recipes[scope.key])
+    scope = replace(scope, budgets=scope.budgets.with_another(budget))
+    if "timeout" in limits:
+        return await _timed(limits["timeout"], scope, perform)
+    return await perform(scope)
 
 
-async def _timed(limit: float, scope: Scope, work: Work) -> Result:
-    noted = clock.now()
+def _value(name: str, limit: Number, scope: Scope) -> float:
+    if name in ("timeout", "max_wait"):
+        return scope.seconds(name, limit) or 0
+    if name == "max_cost_usd":
+        return scope.amount(name, limit)
+    return scope.whole_number(name, limit)
+
+
+def _warn_of_unknown_cost(scope: Scope) -> None:
+    silent = [agent.name for agent in scope.settings.agents if agent.kind and not driver_for(agent.kind).REPORTS_COST]
+    unknown = ", ".join(silent) or "an attempt that is cut short"
+    scope.warn(f"the cost of {unknown} is unknown, and cannot count against limits.max_cost_usd")
+
+
+async def _timed(limit: float, scope: Scope, perform: Perform) -> Result:
+    noted_at = clock.now()
 
     def note_time() -> None:
-        nonlocal noted
-        before, noted = noted, clock.now()
+        nonlocal noted_at
+        now = clock.now()
         with suppress(JournalError):
-            scope.emit("time_used", seconds=noted - before)
+            scope.record(events.TimeUsed(now - noted_at))
+        noted_at = now
 
     async def keep_noting() -> None:
         while True:
             await asyncio.sleep(_HEARTBEAT_SECONDS)
             note_time()
 
-    if (left := limit - scope.run.history.time_used[scope.key]) > 0:
+    left = limit - scope.history.time_used[scope.key]
+    if left > 0:
         noting = asyncio.create_task(keep_noting())
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(left):
-                    return await work(scope)
+                    return await perform(scope)
         finally:
             noting.cancel()
             note_time()

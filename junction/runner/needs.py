@@ -18,8 +18,10 @@ def check(request: Request) -> None:
         raise UsageError(agents.NONE_INSTALLED)
     if any(task.worktree for task in all_tasks(request.recipe)):
         _check_git(git.version(), _GIT_FOR_WORKTREES, "`worktree` needs")
-    elif takes_snapshots(request) and files.repository_root(request.workspace) and (found := git.version()):
-        _check_git(found, _GIT_FOR_SNAPSHOTS, "the snapshots that protect your files need")
+    elif takes_snapshots(request) and files.repository_root(request.workspace):
+        found = git.version()
+        if found:
+            _check_git(found, _GIT_FOR_SNAPSHOTS, "the snapshots that protect your files need")
 
 
 def takes_snapshots(request: Request) -> bool:
@@ -66,6 +68,8 @@ def _own_tasks(action: Action) -> list[Task]:
 
 
 def _check_git(found: tuple[int, int] | None, least: tuple[int, int], who_needs: str) -> None:
-    if found is None or found < least:
-        here = "there is no git on PATH" if found is None else f"the one on PATH is {found[0]}.{found[1]}"
-        raise UsageError(f"{who_needs} git {least[0]}.{least[1]} or later, and {here}")
+    needed = f"{who_needs} git {least[0]}.{least[1]} or later"
+    if found is None:
+        raise UsageError(f"{needed}, and there is no git on PATH")
+    if found < least:
+        raise UsageError(f"{needed}, and the one on PATH is {found[0]}.{found[1]}")

@@ -3,7 +3,7 @@
 import shlex
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +13,6 @@ from junction.config import recipe
 from junction.config.recipe import Recipe, Step, Task
 from junction.config.settings import Command
 from junction.failover.candidates import Candidates
-from junction.failover.health import HealthTracker
 from junction.git import Checkout
 from junction.runner.request import Request
 
@@ -28,19 +27,23 @@ class _Later(str):
         yield self["N"]
 
 
-def preview(request: Request, tracker: HealthTracker) -> str:
-    tracker.state_file.keep_in_memory()
-    names = {"run": _Later("<run>"), "workspace": str(request.workspace), "git": Checkout(request.workspace)}
-    lines = _View(Candidates(tracker), names | {"python": sys.executable, "shell": shell.program()}).lines(
-        request.recipe, request.inputs
-    )
-    request.teach(tracker.secrets.redactor)
-    return tracker.secrets.redactor.text("\n".join(lines))
+def preview(request: Request, warn: Callable[[str], None]) -> str:
+    agents = Candidates(request.settings, warn)
+    agents.leave_the_state_file_alone()
+    names = {
+        "run": _Later("<run>"),
+        "workspace": str(request.workspace),
+        "git": Checkout(request.workspace),
+        "python": sys.executable,
+        "shell": shell.program(),
+    }
+    text = "\n".join(_View(agents, names).lines(request.recipe, request.inputs))
+    return request.redactor().text(text)
 
 
 @dataclass(frozen=True)
 class _View:
-    staff: Candidates
+    agents: Candidates
     names: dict[str, Any]
 
     def lines(self, shown: Recipe, inputs: dict[str, Any]) -> Iterator[str]:
@@ -51,10 +54,10 @@ class _View:
 
     def _step(self, step: Step) -> Iterator[str]:
         flow = {"if": step.condition, "for each of": step.for_each, "until": step.until, "in": step.cwd}
-        yield step.id + "".join(
-            f", {word} {templates.as_text(value)}" for word, value in flow.items() if value is not None
-        )
-        yield from (textwrap.indent(line, "  ") for line in self._action(step.action))
+        remarks = [f"{word} {templates.as_text(value)}" for word, value in flow.items() if value is not None]
+        yield ", ".join([step.id, *remarks])
+        for line in self._action(step.action):
+            yield textwrap.indent(line, "  ")
 
     def _action(self, action: recipe.Action) -> Iterator[str]:
         match action:
@@ -63,38 +66,58 @@ class _View:
             case Task():
                 yield from self._task("agent", action)
             case recipe.Coordinate():
+                workers = "workers"
+                if action.count:
+                    workers += f", {self._text(str(action.count))} at once"
                 yield from self._task("coordinator", action.coordinator)
-                at_once = f", {self._text(str(action.count))} at once" if action.count else ""
-                yield from self._task(f"workers{at_once}", action.workers)
+                yield from self._task(workers, action.workers)
                 yield from self._task("summary", action.summary)
-            case recipe.Handoff(sender=str(text)):
-                yield from ("from this text:", self._quoted(text), *self._task("to", action.receiver))
-            case recipe.Handoff(sender=Task() as sender):
-                yield from (*self._task("from", sender), *self._task("to", action.receiver))
+            case recipe.Handoff():
+                if isinstance(action.sender, str):
+                    yield "from this text:"
+                    yield self._quoted(action.sender)
+                else:
+                    yield from self._task("from", action.sender)
+                yield from self._task("to", action.receiver)
             case recipe.BroadcastPrompt():
                 yield from self._task("each of", action.task, joint=", ")
             case recipe.BroadcastMessage():
-                yield from (f"tell every {action.role or 'peer'}:", self._quoted(action.message))
+                yield f"tell every {action.role or 'peer'}:"
+                yield self._quoted(action.message)
             case recipe.Approve():
-                yield from ("ask a person:", self._quoted(action.question))
+                yield "ask a person:"
+                yield self._quoted(action.question)
             case recipe.Group():
-                yield from (line for inner in action.steps for line in self._step(inner))
+                for inner in action.steps:
+                    yield from self._step(inner)
             case recipe.Uses(recipe=Recipe() as used):
+                defaults = {name: wanted.default for name, wanted in used.inputs.items()}
                 given = {name: self._value(value) for name, value in action.inputs.items()}
-                yield from self.lines(used, {name: wanted.default for name, wanted in used.inputs.items()} | given)
+                yield from self.lines(used, defaults | given)
 
     def _task(self, title: str, task: Task | None, joint: str = ", then ") -> Iterator[str]:
-        if task:
-            rests = self.staff.rests(candidates := self.staff.candidates(task.agents, task.role, task.access))
-            able = sorted(candidates, key=lambda agent: agent.name in rests)
-            who = joint.join(agent.name + " (resting)" * (agent.name in rests) for agent in able) or "nobody"
-            unlike = f"; unlike whoever works on {', '.join(task.unlike)}" if task.unlike else ""
-            yield f"{title}: {who}{unlike}{'; in a worktree' * task.worktree}"
-            yield self._quoted(task.prompt)
-            yield from [f"verify: {self._command(task.verify)}"] if task.verify else []
+        if task is None:
+            return
+        head = f"{title}: {joint.join(self._who(task)) or 'nobody'}"
+        if task.unlike:
+            head += f"; unlike whoever works on {', '.join(task.unlike)}"
+        if task.worktree:
+            head += "; in a worktree"
+        yield head
+        yield self._quoted(task.prompt)
+        if task.verify:
+            yield f"verify: {self._command(task.verify)}"
+
+    def _who(self, task: Task) -> list[str]:
+        able = self.agents.able(task.agents, task.role, task.access)
+        rests = self.agents.rests(able)
+        ready = [agent.name for agent in able if agent.name not in rests]
+        return ready + [f"{name} (resting)" for name in rests]
 
     def _command(self, command: Command) -> str:
-        return command if isinstance(command, str) else shlex.join(map(self._text, command))
+        if isinstance(command, str):
+            return command
+        return shlex.join(map(self._text, command))
 
     def _quoted(self, source: str) -> str:
         return textwrap.indent(self._text(source).rstrip("\n"), "  | ", lambda line: True)

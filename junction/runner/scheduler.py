@@ -8,63 +8,62 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from graphlib import TopologicalSorter
-from importlib import import_module
 from itertools import count as count_up
 from typing import Any
 
 from junction import shell, templates
 from junction.config import inputs, recipe
 from junction.config.recipe import Group, Recipe, Step, Uses
+from junction.journal import events, keys
 from junction.journal.results import Result, failed, succeeded
 from junction.runner import needs
 from junction.runner.fan_out import fan_out
 from junction.runner.limits import under_limits
-from junction.runner.scope import Scope, piece, settled, within
+from junction.runner.pieces import finish_step, recall, run_piece, settled, within
+from junction.runner.scope import Scope
+from junction.runner.steps import perform
 from junction.text import count
-
-# Imported when first needed, so that a run of commands alone loads nothing for agents.
-_PERFORMERS = {
-    recipe.Run: "steps.command",
-    recipe.Task: "tasks.task",
-    recipe.Coordinate: "steps.coordinate",
-    recipe.Handoff: "steps.handoff",
-    recipe.BroadcastPrompt: "steps.broadcast",
-    recipe.BroadcastMessage: "steps.announce",
-    recipe.Approve: "steps.approve",
-}
-
-
-def pending(steps: Iterable[Step]) -> dict[str, dict[str, object]]:
-    return dict.fromkeys((step.id for step in steps), vars(Result("pending")))
 
 
 async def run_recipe(entered: Recipe, values: dict[str, Any], outer: Scope) -> Result:
     """Its steps see nothing of a recipe that uses it."""
-    run = outer.run
-    names = {"inputs": values, "run": {"id": run.id}, "workspace": str(run.workspace), "python": sys.executable}
-    names["shell"] = shell.program()
-    scope = replace(outer, names=names | {"here": str(entered.path.parent)}, steps=pending(entered.walk()))
+    names = {
+        "inputs": values,
+        "run": {"id": outer.stored.id},
+        "workspace": str(outer.stored.workspace),
+        "python": sys.executable,
+        "shell": shell.program(),
+        "here": str(entered.path.parent),
+    }
+    scope = replace(outer, names=names, steps=_pending(entered.walk()))
     _warn_of_few_vendors(entered, scope)
-    result = await under_limits(entered, scope, partial(run_steps, entered.steps))
+    result = await under_limits(entered, scope, partial(_run_steps, entered.steps))
     if not result.ok:
         return result
     if entered.output is not None:
         result = succeeded(scope.render(entered.output))
-    if error := scope.render(entered.error or "").strip():
+    error = scope.render(entered.error or "").strip()
+    if error:
         return replace(result, status="failed", error=error, is_final=True)
     return result
 
 
+def _pending(steps: Iterable[Step]) -> dict[str, dict[str, object]]:
+    return dict.fromkeys((step.id for step in steps), vars(Result("pending")))
+
+
 def _warn_of_few_vendors(entered: Recipe, scope: Scope) -> None:
     """Before the work is paid for."""
-    picky = next((step for step in entered.walk() if isinstance(step.action, recipe.Task) and step.action.unlike), None)
-    vendors = {agent.cli or agent.name for agent in scope.run.staff.tracker.settings.agents if agent.kind}
+    picky = [step.id for step in entered.walk() if isinstance(step.action, recipe.Task) and step.action.unlike]
+    vendors = {agent.cli or agent.name for agent in scope.settings.agents if agent.kind}
     if picky and len(vendors) < 3:
-        when = "after a takeover " * (len(vendors) == 2)
-        scope.emit("warning", text=f"{when}no agent will be left for `{picky.id}`, which needs one on another CLI")
+        warning = f"no agent will be left for `{picky[0]}`, which needs one on another CLI"
+        if len(vendors) == 2:
+            warning = f"after a takeover {warning}"
+        scope.warn(warning)
 
 
-async def run_steps(steps: tuple[Step, ...], scope: Scope) -> Result:
+async def _run_steps(steps: tuple[Step, ...], scope: Scope) -> Result:
     """After a failure nothing new starts, but what is under way may finish. Parking holds up only dependants."""
     order = TopologicalSorter({position: step.waits_for for position, step in enumerate(steps)})
     order.prepare()
@@ -73,8 +72,9 @@ async def run_steps(steps: tuple[Step, ...], scope: Scope) -> Result:
 
     async def run(position: int) -> None:
         step = steps[position]
-        result = results[position] = await _run_step(step, scope)
-        if result.status == "parked" or not (result.ok or step.continue_on_error):
+        result = await _run_step(step, scope)
+        results[position] = result
+        if _holds_up(step, result):
             stops.append(Result(result.status, error=f"{step.id}: {result.error}", is_final=result.is_final))
         if result.status != "parked":
             order.done(position)
@@ -88,16 +88,26 @@ async def run_steps(steps: tuple[Step, ...], scope: Scope) -> Result:
     async with asyncio.TaskGroup() as group:
         start_ready()
     if stops:
-        return min(stops, key=lambda stop: stop.status != "failed")
+        failures = [stop for stop in stops if stop.status == "failed"]
+        return (failures or stops)[0]
     last = results[len(steps) - 1]
     return succeeded(last.output, last.agent)
 
 
+def _holds_up(step: Step, result: Result) -> bool:
+    """Whether what comes after the step cannot go on."""
+    return result.status == "parked" or not (result.ok or step.continue_on_error)
+
+
 async def _run_step(step: Step, outer: Scope) -> Result:
-    key = f"{outer.key}/{step.id}" if outer.key[-1:] not in ("", ">") else outer.key + step.id
-    is_group = isinstance(step.action, Group)
-    scope = replace(outer, key=key, step=step.id, tolerates_failure=step.continue_on_error, has_steps_inside=is_group)
-    if result := scope.recall():
+    scope = replace(
+        outer,
+        key=keys.of_step(outer.key, step.id),
+        step=step.id,
+        tolerates_failure=step.continue_on_error,
+        has_steps_inside=isinstance(step.action, Group),
+    )
+    if result := recall(scope):
         scope.steps[step.id] = vars(result)
         _learn_secrets_again(step, scope)
         return result
@@ -109,20 +119,21 @@ async def _run_step(step: Step, outer: Scope) -> Result:
         raise
     if result.status == "skipped":
         for inner in list(step.walk())[1:]:
-            _publish(inner, replace(scope, key=f"{key}/{inner.id}", step=inner.id), result)
+            _publish(inner, replace(scope, key=keys.of_step(scope.key, inner.id), step=inner.id), result)
     return _publish(step, scope, result)
 
 
 def _learn_secrets_again(finished: Step, scope: Scope) -> None:
     """Those that its commands were given, so that after a resume the same is redacted."""
     for step in finished.walk():
-        for name, value in step.action.env.items() if isinstance(step.action, recipe.Run) else ():
-            with suppress(templates.TemplateError):
-                scope.variables({name: value})
+        if isinstance(step.action, recipe.Run):
+            for name, value in step.action.env.items():
+                with suppress(templates.TemplateError):
+                    scope.variables({name: value})
 
 
 def _publish(step: Step, scope: Scope, result: Result) -> Result:
-    result = scope.finish("step_finished", result, step=scope.label, tolerated=step.continue_on_error)
+    result = finish_step(scope, result, tolerated=step.continue_on_error)
     scope.steps[step.id] = vars(result)
     return result
 
@@ -130,68 +141,70 @@ def _publish(step: Step, scope: Scope, result: Result) -> Result:
 async def _unless_skipped(step: Step, scope: Scope) -> Result:
     if step.condition is not None and not scope.holds(step.condition):
         return Result("skipped")
-    scope.emit("step_started", step=scope.label)
-    snapshots = scope.run.snapshots
-    if snapshots and needs.action_may_write(step.action, scope.run.staff.tracker.settings):
-        async with snapshots.around(scope.key):
-            return await _items(step, scope)
-    return await _items(step, scope)
+    scope.record(events.StepStarted(scope.label))
+    if scope.snapshots and needs.action_may_write(step.action, scope.settings):
+        async with scope.snapshots.around(scope.key):
+            return await _run_items(step, scope)
+    return await _run_items(step, scope)
 
 
-async def _items(step: Step, scope: Scope) -> Result:
+async def _run_items(step: Step, scope: Scope) -> Result:
     if step.for_each is None:
-        return await _rounds(step, scope)
+        return await _run_rounds(step, scope)
 
     async def run_item(item: Scope) -> Result:
         # Items that run at once must not see each other's steps.
-        own = ChainMap(pending(step.walk()), scope.steps)
-        return await _rounds(step, replace(item, steps=own, has_steps_inside=scope.has_steps_inside))
+        own = ChainMap(_pending(step.walk()), scope.steps)
+        return await _run_rounds(step, replace(item, steps=own, has_steps_inside=scope.has_steps_inside))
 
-    items, at_once = scope.listing("for_each", step.for_each), scope.whole_number("parallel", step.parallel)
+    items = scope.listing("for_each", step.for_each)
+    at_once = scope.whole_number("parallel", step.parallel)
     return await fan_out(scope, items, "item", at_once, run_item)
 
 
-async def _rounds(step: Step, scope: Scope) -> Result:
+async def _run_rounds(step: Step, scope: Scope) -> Result:
     if step.until is None:
-        return await _tries(step, scope)
+        return await _run_tries(step, scope)
     most = scope.whole_number("max_rounds", step.max_rounds)
-    scope.steps.update(pending(step.walk()))
+    scope.steps.update(_pending(step.walk()))
     for number in range(1, most + 1):
         this_round = scope.part(f"#{number}", round=number)
-        result = await piece(this_round, partial(_tries, step))
+        result = await run_piece(this_round, partial(_run_tries, step))
         scope.steps[step.id] = vars(result)
-        if result.status == "parked" or not (result.ok or step.continue_on_error) or this_round.holds(step.until):
+        if _holds_up(step, result) or this_round.holds(step.until):
             return result
-    return replace(
-        result, status="failed", error=f"`until` was still false after {count(most, 'round')}", is_final=result.ok
-    )
+    error = f"`until` was still false after {count(most, 'round')}"
+    return replace(result, status="failed", error=error, is_final=result.ok)
 
 
-async def _tries(step: Step, scope: Scope) -> Result:
+async def _run_tries(step: Step, scope: Scope) -> Result:
     scope = scope.inside(step.cwd)
-    history, left = scope.run.history, scope.whole_number("retries", step.retries, least=0)
-    is_after_a_failure = False
+    left = scope.whole_number("retries", step.retries, least=0)
+    is_after_a_failed_run = False
     for number in count_up(1):
         this_try = scope.part(f"~{number}") if number > 1 else scope
-        if this_try.key in history.superseded:
+        if this_try.key in scope.history.forgiven:
             # The tries before a failure of the whole run do not count against those of its resume.
-            is_after_a_failure |= this_try.key in history.forgiven
-            left -= this_try.key not in history.forgiven
+            is_after_a_failed_run = True
+            continue
+        if this_try.key in scope.history.superseded:
+            left -= 1
             continue
         result = await within(scope.seconds("timeout", step.timeout), _perform(step.action, this_try))
-        if result.status != "failed" or left <= 0 or (is_after_a_failure and result.is_final):
+        if result.status != "failed" or left <= 0 or (is_after_a_failed_run and result.is_final):
             break
         left -= 1
-        this_try.emit("retrying", reason=result.error)
+        this_try.record(events.Retrying(result.error or ""))
     return result
 
 
 async def _perform(action: recipe.Action, scope: Scope) -> Result:
+    """The two kinds of step that hold steps come back to the scheduler."""
     if isinstance(action, Group):
-        return await run_steps(action.steps, scope)
+        return await _run_steps(action.steps, scope)
     if isinstance(action, Uses):
         assert action.recipe is not None
-        values = inputs.bind(action.recipe.inputs, templates.resolve(action.inputs, scope.visible), how="it is null")
+        given = templates.resolve(action.inputs, scope.visible)
+        values = inputs.bind(action.recipe.inputs, given, how="it is null")
         return await run_recipe(action.recipe, values, replace(scope.part(">"), label_prefix=f"{scope.label}."))
-    result: Result = await import_module(f"junction.runner.{_PERFORMERS[type(action)]}").perform(action, scope)
-    return result
+    return await perform(action, scope)

@@ -31,11 +31,13 @@ class Worker:
     def __init__(
         self, address: str, role: str, settings: Settings, workspace: Path, say: Callable[[str], None]
     ) -> None:
-        self.hub = replace(settings.hub, url=address)
+        self.hub_settings = replace(settings.hub, url=address)
         # Its agents sit on a private hub of this machine's, and never get the team's token.
         own = tuple(agent for agent in settings.agents if not agent.peer_role)
         self.settings = replace(settings, agents=own, hub=replace(settings.hub, url=None))
-        self.role, self.workspace, self.say = role, workspace, say
+        self.role = role
+        self.workspace = workspace
+        self.say = say
         self.draining = asyncio.Event()
 
     async def serve(self, slots: int) -> None:
@@ -61,23 +63,30 @@ class Worker:
         """None if an agent is ready."""
         state = StateFile(self.settings, self.say).peek()
         rests = [rest_of(state, agent) for agent in self.settings.agents if agent.takes(self.role)]
-        return min(filter(None, rests), key=lambda rest: rest.until) if all(rests) else None
+        if not all(rests):
+            return None
+        return min(filter(None, rests), key=lambda rest: rest.until)
 
     async def _rest(self, rest: Rest) -> str:
         """On the hub in another role, so that a runner that finds no worker can tell a spent quota from a crash."""
         troubles: list[Exception] = []
-        post = HubConnection(self.hub, "", troubles.append, role=RESTING + self.role)
+        hub = HubConnection(self.hub_settings, "", troubles.append, role=RESTING + self.role)
         try:
-            await post.connect()
+            await hub.connect()
             self.say(f"all agents here are resting, until {clock_time(rest.until)}: {rest.kind}")
-            while (current := self.shortest_rest()) and not self.draining.is_set() and not troubles:
+            while not self.draining.is_set() and not troubles:
+                current = self.shortest_rest()
+                if current is None:
+                    break
                 # The runner rests all its workers for this long, though another may join.
                 seconds = min(current.until - time.time(), _LONGEST_REST_TOLD_SECONDS)
-                await post.call("register", task=f"{current.reason} (resets_in_seconds: {seconds:.0f})")
+                await hub.call("register", task=f"{current.reason} (resets_in_seconds: {seconds:.0f})")
                 await self._pause()
         finally:
-            await _leave(post)
-        return str(troubles[0]) if troubles else ""
+            await _leave(hub)
+        if troubles:
+            return str(troubles[0])
+        return ""
 
     async def _pause(self) -> None:
         with suppress(TimeoutError):
@@ -89,7 +98,10 @@ class Worker:
         while not self.draining.is_set():
             before = trouble
             try:
-                trouble = await (self._rest(rest) if (rest := self.shortest_rest()) else _Slot(self).attend())
+                if rest := self.shortest_rest():
+                    trouble = await self._rest(rest)
+                else:
+                    trouble = await _Slot(self).attend()
             except TokenRefused:
                 raise
             except (HubUnreachable, Refusal) as error:
@@ -107,8 +119,8 @@ class _Slot:
         self._worker = worker
         self._mail: asyncio.Queue[tuple[str, Message] | Exception | None] = asyncio.Queue()
         """None only says: look whether to stay."""
-        self._post = HubConnection(worker.hub, IDLE, self._mail.put_nowait, role=worker.role)
-        self._post.on_other_mail = lambda sender, text: self._mail.put_nowait((sender, fields_of(text)))
+        self._hub = HubConnection(worker.hub_settings, IDLE, self._mail.put_nowait, role=worker.role)
+        self._hub.on_other_mail = lambda sender, text: self._mail.put_nowait((sender, fields_of(text)))
         self._pieces: dict[str, list[Message]] = {}
         """By runner."""
         self._current: tuple[str, AssignedTask] | None = None
@@ -120,10 +132,11 @@ class _Slot:
         draining = asyncio.create_task(self._worker.draining.wait())
         draining.add_done_callback(lambda _: self._mail.put_nowait(None))
         try:
-            await self._post.connect()
-            self._worker.say(f"{self._post.alias} is on the hub as a {self._worker.role}")
+            await self._hub.connect()
+            self._worker.say(f"{self._hub.alias} is on the hub as a {self._worker.role}")
             while self._doing or self._wants_work():
-                if isinstance(mail := await self._mail.get(), TokenRefused):
+                mail = await self._mail.get()
+                if isinstance(mail, TokenRefused):
                     raise mail
                 if isinstance(mail, Exception):
                     return str(mail)
@@ -135,7 +148,7 @@ class _Slot:
             for task in self._doing:
                 task.cancel()
             await asyncio.gather(*self._doing, return_exceptions=True)
-            await _leave(self._post)
+            await _leave(self._hub)
 
     def _wants_work(self) -> bool:
         return not self._worker.draining.is_set() and not self._worker.shortest_rest()
@@ -151,50 +164,60 @@ class _Slot:
             case {"type": "files"} if await self._holds_the_token(sender):
                 self._pieces.setdefault(sender, []).append(message)
             case {"type": "task_assignment", "task_id": task_id} if await self._holds_the_token(sender):
-                objects, worker = messages.joined(self._pieces.pop(sender, []), task_id), self._worker
-                if self._current or not self._wants_work():
-                    with suppress(Refusal):
-                        await self._send(sender, {"type": "response", "task_id": task_id, "busy": True})
-                    return
-                self._last_taken = task_id
-                self._current = sender, AssignedTask(message, objects, worker.role, worker.settings, worker.workspace)
-                self._doing.add(doing := asyncio.create_task(self._do(*self._current)))
-                doing.add_done_callback(self._done)
+                await self._take(sender, message)
+
+    async def _take(self, runner: str, assignment: Message) -> None:
+        task_id = assignment["task_id"]
+        objects = messages.joined(self._pieces.pop(runner, []), task_id)
+        if self._current or not self._wants_work():
+            with suppress(Refusal):
+                await self._send(runner, {"type": "response", "task_id": task_id, "busy": True})
+            return
+        self._last_taken = task_id
+        task = AssignedTask(assignment, objects, self._worker.role, self._worker.settings, self._worker.workspace)
+        self._current = runner, task
+        doing = asyncio.create_task(self._do(runner, task))
+        self._doing.add(doing)
+        doing.add_done_callback(self._done)
 
     async def _holds_the_token(self, sender: str) -> bool:
         # Only the token opens a peer that owns itself.
-        runners = await self._post.call("list_peers", role="runner")
+        runners = await self._hub.call("list_peers", role="runner")
         if any(peer["alias"] == sender == peer.get("runner") for peer in runners):
             return True
         self._worker.say(f"a task from {sender} is refused, because it is not a runner with the hub's token")
         return False
 
-    async def _do(self, runner: str, commission: AssignedTask) -> None:
-        self._worker.say(f"{self._post.alias} takes task {commission.id}")
-        send, trouble = partial(self._send, runner), None
+    async def _do(self, runner: str, task: AssignedTask) -> None:
+        self._worker.say(f"{self._hub.alias} takes task {task.id}")
+        send = partial(self._send, runner)
+        trouble = None
         try:
-            await self._post.call("register", task=f"task {commission.id} of {runner}")
-            await commission.report(send)
+            await self._hub.call("register", task=f"task {task.id} of {runner}")
+            await task.report(send)
         except Refusal as refusal:
             trouble = refusal
         finally:
-            commission.working.cancel()
-            await asyncio.wait([commission.working])
-        self._worker.say(f"{self._post.alias} has ended task {commission.id}: {trouble or commission.outcome}")
+            task.working.cancel()
+            await asyncio.wait([task.working])
+        self._worker.say(f"{self._hub.alias} has ended task {task.id}: {trouble or task.outcome}")
         # Before the response, upon which the runner looks for a free worker.
         self._current = None
-        await self._post.call("register", task=IDLE)
+        await self._hub.call("register", task=IDLE)
         with suppress(Refusal):  # The runner may have gone.
-            await commission.respond(send, trouble)
+            await task.respond(send, trouble)
 
     def _done(self, doing: asyncio.Task[None]) -> None:
         self._doing.discard(doing)
-        self._mail.put_nowait(None if doing.cancelled() else cast(Exception | None, doing.exception()))
+        error = None
+        if not doing.cancelled():
+            error = cast(Exception | None, doing.exception())
+        self._mail.put_nowait(error)
 
     async def _send(self, runner: str, message: Message) -> None:
-        await self._post.call("send_message", target_alias=runner, message=message)
+        await self._hub.call("send_message", target_alias=runner, message=message)
 
 
-async def _leave(post: HubConnection) -> None:
+async def _leave(hub: HubConnection) -> None:
     with suppress(TimeoutError):
-        await asyncio.wait_for(post.close(), _GOODBYE_SECONDS)
+        await asyncio.wait_for(hub.close(), _GOODBYE_SECONDS)

@@ -10,16 +10,18 @@ from typing import Any
 
 from junction import files, scratch
 from junction.agents.peers.worker_task import HEARTBEAT_SECONDS
-from junction.config.settings import Settings
+from junction.config.settings import Agent, Settings
 from junction.errors import JunctionError
 from junction.git import packs
 from junction.git.repository import Repository
 from junction.hub import messages
 from junction.hub.errors import TOO_LARGE, Refusal
-from junction.journal.database import Event
-from junction.journal.runs import Runs
+from junction.journal import events
+from junction.journal.entries import Entry
+from junction.journal.history import History
+from junction.journal.runs import Glance, Runs
 from junction.runner import run
-from junction.runner.request import single_task
+from junction.runner.request import Request, single_task
 from junction.runner.stored import cleanup
 from junction.snapshots.snapshot import Snapshot
 from junction.text import listing, one_line
@@ -38,18 +40,22 @@ Message = dict[str, Any]
 
 def clear_leftovers(workspace: Path) -> None:
     """The runs and the clones of a worker that was killed here."""
-    for stored in Runs(workspace).runs():
+    for stored in Runs(workspace).all():
         match stored.glance():
-            case start, "interrupted" if Path(start["recipe"]).name == f"({_NAME})":
-                with suppress(JunctionError):
-                    cleanup.cancel(stored)
+            case Glance(status="interrupted", first=Entry(event=events.RunStarted(recipe=recipe))):
+                if Path(recipe).name == f"({_NAME})":
+                    with suppress(JunctionError):
+                        cleanup.cancel(stored)
     scratch.sweep(workspace / _CLONES)
 
 
 class AssignedTask:
     def __init__(self, assignment: Message, objects: bytes, role: str, settings: Settings, workspace: Path) -> None:
         self.id: str = assignment["task_id"]
-        self._assignment, self._role, self._settings, self._workspace = assignment, role, settings, workspace
+        self._assignment = assignment
+        self._role = role
+        self._settings = settings
+        self._workspace = workspace
         self._sent_tree: str | None = assignment.get("tree")
         self._outbox: asyncio.Queue[Message | None] = asyncio.Queue()
         self._noted = asyncio.Event()
@@ -58,7 +64,9 @@ class AssignedTask:
 
     @property
     def outcome(self) -> str:
-        return "cancelled" if self.working.cancelled() else one_line(self.working.result().get("error") or "done")
+        if self.working.cancelled():
+            return "cancelled"
+        return one_line(self.working.result().get("error") or "done")
 
     async def report(self, send: Callable[[Message], Awaitable[object]]) -> None:
         """Notes, changes and heartbeats, until the work has ended."""
@@ -80,7 +88,8 @@ class AssignedTask:
             except Refusal as refused:
                 refusal = refused
         if refusal:
-            await send(head | {"error": str(refusal), "kind": "task" if str(refusal).startswith(TOO_LARGE) else None})
+            kind = "task" if str(refusal).startswith(TOO_LARGE) else None
+            await send(head | {"error": str(refusal), "kind": kind})
 
     async def _work(self, objects: bytes) -> Message:
         try:
@@ -118,24 +127,28 @@ class AssignedTask:
         return response
 
     async def _run(self, folder: Path) -> Message:
+        request = self._request(folder)
+        stored, history = await run.run_for_another(request, self._listen, in_a_clone=bool(self._sent_tree))
+        if history.status != "succeeded":
+            return {"error": history.end.error, "kind": _last_outcome(history)}
+        files.remove_folder(stored.folder)
+        return {"result": history.end.output}
+
+    def _request(self, folder: Path) -> Request:
         access = self._assignment["access"]
-        keys = {"role": self._role, **({"access": access} if self._assignment["is_access_required"] else {})}
+        keys = {"role": self._role}
+        if self._assignment["is_access_required"]:
+            keys["access"] = access
         texts = {"prompt": self._assignment["instructions"], "cwd": str(folder)}
         # The worker's own agents take the place of this one below.
         top = {"limits": {"max_wait": _SHORT_WAIT_SECONDS}, "agents": [{"name": "any", "run": "true"}]}
         request = single_task(_NAME, keys, texts, None, self._workspace, **top)
-        lowered = (replace(agent, access=access) if agent.may(access) else agent for agent in self._settings.agents)
-        request = replace(request, settings=replace(self._settings, agents=tuple(lowered)))
-        stored, history = await run.run_for_another(request, self._listen, in_a_clone=bool(self._sent_tree))
-        if history.end["status"] != "succeeded":
-            outcomes = [attempt["outcome"] for record in history.steps.values() for attempt in record.attempts]
-            return {"error": history.end["error"], "kind": [None, *outcomes][-1]}
-        files.remove_folder(stored.folder)
-        return {"result": history.end["output"]}
+        agents = tuple(_held_to(access, agent) for agent in self._settings.agents)
+        return replace(request, settings=replace(self._settings, agents=agents))
 
-    def _listen(self, event: Event) -> None:
-        if event["type"] == "note":
-            self._note(event["text"])
+    def _listen(self, entry: Entry) -> None:
+        if isinstance(entry.event, events.Note):
+            self._note(entry.event.text)
             self._noted.set()
 
     def _note(self, text: str) -> None:
@@ -153,12 +166,24 @@ class AssignedTask:
     async def _save(self, clone: Path, ignored: Sequence[str] = ()) -> None:
         tree, objects = await packs.pack(clone, _own_git_folder(clone), self._assignment["tree"], ignored)
         if tree != self._sent_tree:
-            for message in [
-                *messages.pieces(self.id, objects),
-                {"type": "checkpoint", "task_id": self.id, "tree": tree},
-            ]:
-                self._outbox.put_nowait(message)
+            for piece in messages.pieces(self.id, objects):
+                self._outbox.put_nowait(piece)
+            self._outbox.put_nowait({"type": "checkpoint", "task_id": self.id, "tree": tree})
             self._sent_tree = tree
+
+
+def _held_to(access: str, agent: Agent) -> Agent:
+    """A runner can lower the access of a worker's agent, and cannot raise it."""
+    if agent.may(access):
+        return replace(agent, access=access)
+    return agent
+
+
+def _last_outcome(history: History) -> str | None:
+    attempts = history.steps[_NAME].attempts
+    if not attempts:
+        return None
+    return attempts[-1].outcome
 
 
 def _own_git_folder(clone: Path) -> Path:

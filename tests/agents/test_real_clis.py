@@ -40,7 +40,7 @@ def test_claude_is_not_left_to_retry_a_bad_key(project, model):
     run = project.run(TASK, agents=[agent("claude", project, refusing), agent("codex", project, standby)])
 
     assert run.attempts("work") == [("claude", "auth"), ("codex", "ok")]
-    assert standby.requests[0]["time"] - refusing.requests[0]["time"] < 3
+    assert len([request for request in refusing.requests if request["path"].endswith("/messages")]) <= 2
 
 
 @each_cli

@@ -3,7 +3,6 @@
 It links to all of the user's own, sign-in included, and holds one more extension.
 """
 
-import glob
 import json
 import os
 import re
@@ -15,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from junction import scratch
+from junction.agents.gemini.stored import CONVERSATIONS
 
 TASK_COMMAND = f"/junction-{os.urandom(4).hex()}"
 """A prompt has each `@word` respelt and a file of that name attached. A command's argument stays as it is.
@@ -24,29 +24,30 @@ A project that knew the name could take it.
 EXTENSION = "junction-run"
 FLUSH_SCRIPT = "flush.cjs"
 """Without it, Gemini exits before a long answer is out."""
-_CONVERSATIONS = ".gemini/tmp"
 _FINISH_REASONS = "finish-reasons"
 
 
 @contextmanager
 def temporary_home(own: Path, manifest: dict[str, object], *, keeps: bool) -> Iterator[Path]:
     """Unless it `keeps` its conversation, that goes with the temporary home."""
-    (own / _CONVERSATIONS).mkdir(parents=True, exist_ok=True)
+    (own / CONVERSATIONS).mkdir(parents=True, exist_ok=True)
     with scratch.folder() as home:
-        (extension := home / ".gemini/extensions" / EXTENSION).joinpath("commands").mkdir(parents=True)
+        extension = home / ".gemini/extensions" / EXTENSION
+        (extension / "commands").mkdir(parents=True)
         (extension / "gemini-extension.json").write_text(json.dumps(manifest), encoding="utf-8")
         (extension / f"commands{TASK_COMMAND}.toml").write_text('prompt = "Your task:"')
         (home / FLUSH_SCRIPT).write_text("process.stdout._handle?.setBlocking?.(true)")
         _watch_finish_reasons(extension, home)
         if not keeps:
-            (home / _CONVERSATIONS).mkdir()
+            (home / CONVERSATIONS).mkdir()
         # GEMINI.md cannot import a file through a link that leaves its folder.
         for path in own.glob(".gemini/*.md"):
             with suppress(OSError):
                 shutil.copy(path, home / ".gemini")
         for pattern in (".agents", ".env", ".gemini/*", ".gemini/extensions/*"):
             for path in own.glob(pattern):
-                if not (link := home / path.relative_to(own)).exists():
+                link = home / path.relative_to(own)
+                if not link.exists():
                     link.symlink_to(path)
         yield home
 
@@ -60,7 +61,8 @@ def finish_reason(home: Path) -> str | None:
 
 def _watch_finish_reasons(extension: Path, home: Path) -> None:
     # It runs for each piece of a reply, so it must be quick. On Windows, hooks run in PowerShell.
-    pattern, notes = '"finishReason":"[A-Z_]*"', str(home / _FINISH_REASONS)
+    pattern = '"finishReason":"[A-Z_]*"'
+    notes = str(home / _FINISH_REASONS)
     command = f"grep -o '{pattern}' >> {shlex.quote(notes)}; exit 0"
     if sys.platform == "win32":
         matches = f"[regex]::Matches([Console]::In.ReadToEnd(), '{pattern}').Value"
@@ -69,18 +71,3 @@ def _watch_finish_reasons(extension: Path, home: Path) -> None:
     hooks = {"AfterModel": [{"hooks": [{"type": "command", "command": command}]}]}
     (extension / "hooks").mkdir()
     (extension / "hooks/hooks.json").write_text(json.dumps({"hooks": hooks}), encoding="utf-8")
-
-
-def recorded_answer(own: Path, conversation: str) -> str:
-    """What the model said after its last tool call or prompt, as Gemini has saved it. Empty if that is not found."""
-    messages = {}
-    for path in (own / _CONVERSATIONS).glob(f"*/chats/session-*-{glob.escape(conversation[:8])}.jsonl"):
-        with suppress(OSError, ValueError):
-            for record in map(json.loads, path.read_bytes().splitlines()):
-                if isinstance(record, dict) and "type" in record:
-                    messages[record.get("id")] = record
-    answer = ""
-    for message in messages.values():
-        is_text = message["type"] == "gemini" and not message.get("toolCalls")
-        answer = answer + str(message.get("content")) if is_text else ""
-    return answer

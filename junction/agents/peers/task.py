@@ -6,7 +6,8 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from junction.agents.driver import AgentError, Assignment, Report, Seat, TaskError
+from junction.agents import events
+from junction.agents.driver import AgentError, Assignment, Seat, TaskError
 from junction.errors import JunctionError
 from junction.git import Checkout
 from junction.hub.connection import WAIT_SECONDS
@@ -15,9 +16,13 @@ from junction.hub.messages import fields_of
 
 
 class PeerTask:
-    def __init__(self, assignment: Assignment, seat: Seat, peer: str, report: Report) -> None:
+    def __init__(self, assignment: Assignment, seat: Seat, peer: str, emit: events.Emit) -> None:
         self.id = os.urandom(6).hex()
-        self.assignment, self._seat, self.post, self.peer, self.report = assignment, seat, seat.post, peer, report
+        self.assignment = assignment
+        self.hub = seat.hub
+        self.peer = peer
+        self.emit = emit
+        self._seat = seat
         self._response: asyncio.Future[dict[str, Any]] = asyncio.get_running_loop().create_future()
 
     @property
@@ -55,12 +60,12 @@ class PeerTask:
         return _as_text(response["result"])
 
     def hear(self, text: str) -> None:
-        self.report.heard()
+        self.emit(events.Heard())
         message = fields_of(text)
         if message.get("type") != "response":
-            self.report.on_message(text)
+            self.emit(events.Noted(text))
         elif message.get("task_id") != self.id:
-            self.report.on_warning(f"a response from {self.peer} is dropped, because its task_id is not {self.id}")
+            self.emit(events.Warned(f"a response from {self.peer} is dropped, because its task_id is not {self.id}"))
             if not message.get("task_id"):
                 question = f'Your response had no task_id. If it was for {self.id}, send it again with that "task_id".'
                 self._reminder = asyncio.create_task(self._remind({"type": "query", "question": question}))
@@ -68,7 +73,7 @@ class PeerTask:
             self._response.set_result(message)
 
     async def send(self, message: object) -> None:
-        await self.post.call("send_message", target_alias=self.peer, message=message)
+        await self.hub.call("send_message", target_alias=self.peer, message=message)
 
     async def _remind(self, message: object) -> None:
         with suppress(JunctionError):
@@ -77,7 +82,7 @@ class PeerTask:
     async def details(self) -> dict[str, Any]:
         """The assignment's own fields."""
         how_to_answer = (
-            f"\n\nWork in {self.assignment.cwd}. Report progress to this message's sender, {self.post.alias}, as "
+            f"\n\nWork in {self.assignment.cwd}. Report progress to this message's sender, {self.hub.alias}, as "
             '{"type": "status_update", "note": "..."}. When you are done, answer it with send_message: '
             f'{{"type": "response", "task_id": "{self.id}", "result": "..."}}, or "error" in place of "result".'
         )
@@ -91,27 +96,29 @@ class PeerTask:
             if str(refusal).startswith(TOO_LARGE):
                 raise TaskError(str(refusal)) from refusal
             raise AgentError(str(refusal)) from refusal
-        self.report.on_assigned(self.peer)
+        self.emit(events.Assigned(self.peer))
 
     async def _until_gone(self) -> None:
-        while not await self.post.seats.wait_until_gone(alias=self.peer, seconds=WAIT_SECONDS):
+        while not await self.hub.seats.wait_until_gone(alias=self.peer, seconds=WAIT_SECONDS):
             pass
-        await self.post.catch_up()  # It may have answered first.
+        await self.hub.catch_up()  # It may have answered first.
 
     async def _keep_forwarding(self) -> None:
         while True:
             await self._forward_mail(WAIT_SECONDS)
 
     async def _forward_mail(self, wait_seconds: float) -> None:
-        for mail in await self.post.call("read_messages", as_seat=self._seat.alias, wait_seconds=wait_seconds):
-            wrapped = {"type": "forwarded", "from": mail["from"], "message": mail["message"]}
+        for mail in await self.hub.call("read_messages", as_seat=self._seat.alias, wait_seconds=wait_seconds):
+            message = {"type": "forwarded", "from": mail["from"], "message": mail["message"]}
+            if fields_of(mail["message"]).get("type") == "handover_ready":
+                message = mail["message"]
             try:
-                await self.send(
-                    mail["message"] if fields_of(mail["message"]).get("type") == "handover_ready" else wrapped
-                )
+                await self.send(message)
             except Refusal as refusal:
-                self.report.on_warning(f"mail from {mail['from']} could not be passed on: {refusal}")
+                self.emit(events.Warned(f"mail from {mail['from']} could not be passed on: {refusal}"))
 
 
 def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)

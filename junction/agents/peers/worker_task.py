@@ -1,9 +1,11 @@
 """A `junction worker` as a peer: it sends heartbeats, and for a worktree it gets files and returns changes."""
 
 import asyncio
+from pathlib import Path
 from typing import Any
 
 from junction import process
+from junction.agents import events
 from junction.agents.driver import AgentError, TaskError
 from junction.agents.peers.task import PeerTask
 from junction.errors import JunctionError
@@ -37,18 +39,21 @@ class WorkerTask(PeerTask):
             return await super().run()
         finally:
             # Also after a failure, so that the next agent carries on from these changes.
-            if self._checkpoint and self.assignment.in_worktree and (root := repository_root(self.assignment.cwd)):
+            root = self._worktree_root()
+            if self._checkpoint and root:
                 await process.uninterrupted(packs.unpack(root, *self._checkpoint))
 
     def hear(self, text: str) -> None:
-        self._heard_at, message = clock.now(), fields_of(text)
+        self._heard_at = clock.now()
+        message = fields_of(text)
         if message.get("type") == "files":
             self._pieces += (message,)
         elif message.get("type") == "heartbeat":
-            self.report.heard()
+            self.emit(events.Heard())
         elif message.get("type") == "checkpoint" and message.get("task_id") == self.id and self._pieces:
-            self._checkpoint, self._pieces = (message["tree"], messages.joined(list(self._pieces), self.id)), ()
-            self.report.on_activity(f"{self.peer} has saved its changes")
+            self._checkpoint = message["tree"], messages.joined(list(self._pieces), self.id)
+            self._pieces = ()
+            self.emit(events.Progressed(f"{self.peer} has saved its changes"))
         elif message.get("task_id") == self.id:
             super().hear(text)
 
@@ -58,7 +63,8 @@ class WorkerTask(PeerTask):
             "access": self.assignment.access,
             "is_access_required": self.assignment.is_access_required,
         }
-        if self.assignment.in_worktree and (root := repository_root(self.assignment.cwd)):
+        root = self._worktree_root()
+        if root:
             tree, objects = await packs.pack(root, root / ".git")
             try:
                 pieces = list(messages.pieces(self.id, objects))
@@ -77,16 +83,21 @@ class WorkerTask(PeerTask):
                 await asyncio.sleep(left)
             elif not await self._speaks():
                 break
-        self.post.lost.add(self.peer)
+        self.hub.lost.add(self.peer)
         raise AgentError(f"the worker {self.peer} has stopped sending heartbeats")
+
+    def _worktree_root(self) -> Path | None:
+        if not self.assignment.in_worktree:
+            return None
+        return repository_root(self.assignment.cwd)
 
     async def _speaks(self) -> bool:
         """Its silence counts only once the hub has shown that it passes mail on, for it may have stalled."""
         heard_at = self._heard_at
-        await self.post.catch_up()
+        await self.hub.catch_up()
         await asyncio.sleep(_LAST_CHANCE_SECONDS)
         asked_at = clock.now()
-        await self.post.catch_up()
+        await self.hub.catch_up()
         return self._heard_at != heard_at or clock.now() - asked_at > HEARTBEAT_SECONDS
 
     async def conclude(self, response: dict[str, Any]) -> str:
@@ -95,8 +106,9 @@ class WorkerTask(PeerTask):
         if "tree" in response:
             raise AgentError(f"the worker {self.peer} runs an older junction, whose changes this one cannot read")
         # Its own agents' troubles say nothing of the other workers, so they are not classified here.
-        if error := response.get("error"):
-            raise (TaskError if response.get("kind") == "task" else AgentError)(
-                f"the worker {self.peer} gave up: {error}"
-            )
+        if response.get("error"):
+            gave_up = f"the worker {self.peer} gave up: {response['error']}"
+            if response.get("kind") == "task":
+                raise TaskError(gave_up)
+            raise AgentError(gave_up)
         return await super().conclude(response)

@@ -80,4 +80,6 @@ def undo_command(name: str | None, workspace: Path) -> None:
 def _verb(change: Change) -> str:
     if change.before is None:
         return "restored"
-    return "deleted" if change.after is None else "reverted"
+    if change.after is None:
+        return "deleted"
+    return "reverted"

@@ -11,7 +11,7 @@ from junction.journal.runs import Runs
 
 
 def _complete_run(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
-    return [run.id for run in Runs(Path.cwd()).runs() if run.id.startswith(begun)]
+    return [run.id for run in Runs(Path.cwd()).all() if run.id.startswith(begun)]
 
 
 run_argument = click.argument("name", metavar="[RUN]", required=False, shell_complete=_complete_run)

@@ -3,7 +3,9 @@
 import shutil
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,13 +13,16 @@ from junction import durations
 from junction.cli.common import config_option, json_option, say, say_json, say_table, workspace_option
 from junction.cli.runs.options import RunCommand, run_argument
 from junction.errors import UsageError
-from junction.journal.runs import Runs
+from junction.journal.entries import Entry
+from junction.journal.history import History
+from junction.journal.runs import Runs, StoredRun
 from junction.journal.usage import TotalUsage
 from junction.monitor import figures
 from junction.monitor.lines import Narrator, full_text
 from junction.text import clock_time, count, printable
 
 _FOLLOW_SECONDS = 0.2
+_FIGURES = ("time", "tokens in", "tokens out", "cost")
 
 
 @click.command("runs")
@@ -31,8 +36,10 @@ def runs_command(workspace: Path, as_json: bool) -> None:
     Example:
       junction runs
     """
-    glances = filter(None, (run.glance() for run in Runs(workspace).runs()))
-    rows = [{"run": s["run"], "status": status, "name": s["name"], "started": s["time"]} for s, status in glances]
+    rows: list[dict[str, Any]] = []
+    for run in Runs(workspace).all():
+        if glance := run.glance():
+            rows.append({"run": run.id, "status": glance.status, "name": glance.name, "started": glance.began})
     if as_json:
         say_json(rows)
     else:
@@ -59,33 +66,51 @@ def show_command(name: str | None, web: bool, workspace: Path, as_json: bool) ->
 
         say(f"Watch it at {open_page(stored)} until you press Ctrl-C.")
         threading.Event().wait()
-    summary = history.summary()
     if as_json:
-        say_json(summary)
+        say_json(history.summary())
         return
-    heads = ["time", "tokens in", "tokens out", "cost"]
-    say(printable(f"run {stored.id}: {history.start['name']}, {summary['status']}\n"))
-    steps = [
-        [label, step.result.status, ", ".join(dict.fromkeys(a["agent"] for a in step.attempts)), *_figures(step.tally)]
-        for label, step in history.steps.items()
-    ]
-    say_table([["step", "status", "agents", *heads], *steps, ["total", "", "", *_figures(history.recipes[""])]])
+    say(printable(f"run {stored.id}: {history.start.name}, {history.status}\n"))
+    say_table(_steps_table(history))
     if history.agents:
         say("")
-        agents = [[agent, str(used.attempts), *_figures(used)] for agent, used in history.agents.items()]
-        say_table([["agent", "attempts", *heads], *agents])
-    results = ((label, step.result) for label, step in history.steps.items())
-    partly = (f"{label}: {result.error}" for label, result in results if result.ok and result.error)
-    remarks = [summary["error"], *partly, *(f"{key} asks: {question}" for key, question in history.questions.items())]
-    for remark in filter(
-        None, [*remarks, *history.remarks, *(f"work is kept in {path}" for path in stored.kept_worktrees())]
-    ):
+        say_table(_agents_table(history))
+    for remark in _remarks(history, stored):
         say(printable(f"\n{remark}"))
 
 
+def _steps_table(history: History) -> list[list[str]]:
+    rows = [["step", "status", "agents", *_FIGURES]]
+    for label, step in history.steps.items():
+        rows.append([label, step.result.status, ", ".join(step.agents), *_figures(step.usage)])
+    rows.append(["total", "", "", *_figures(history.total)])
+    return rows
+
+
+def _agents_table(history: History) -> list[list[str]]:
+    rows = [["agent", "attempts", *_FIGURES]]
+    for agent, used in history.agents.items():
+        rows.append([agent, str(used.attempts), *_figures(used)])
+    return rows
+
+
 def _figures(used: TotalUsage) -> list[str]:
-    known = [figures.tokens(used.input_tokens), figures.tokens(used.output_tokens), figures.cost(used)]
-    return [durations.spell(used.seconds), *(known if used.attempts else [""] * 3)]
+    time_taken = durations.spell(used.seconds)
+    if not used.attempts:
+        return [time_taken, "", "", ""]
+    return [time_taken, figures.tokens(used.input_tokens), figures.tokens(used.output_tokens), figures.cost(used)]
+
+
+def _remarks(history: History, stored: StoredRun) -> Iterator[str]:
+    if history.end.error:
+        yield history.end.error
+    for label, step in history.steps.items():
+        if step.result.ok and step.result.error:
+            yield f"{label}: {step.result.error}"
+    for key, question in history.questions.items():
+        yield f"{key} asks: {question}"
+    yield from history.remarks
+    for path in stored.kept_worktrees():
+        yield f"work is kept in {path}"
 
 
 @click.command("logs")
@@ -102,18 +127,26 @@ def logs_command(name: str | None, follow: bool, full: bool, as_json: bool, work
     Example:
       junction logs --follow
     """
-    stored, narrator, seen = Runs(workspace).find(name), Narrator(), 0
+    narrator = Narrator()
+    for entry in _entries(Runs(workspace).find(name), follow=follow):
+        if as_json:
+            say_json(entry.stored)
+            continue
+        if line := narrator.line(entry):
+            say(f"{clock_time(entry.time)} {line}")
+        if full:
+            text = full_text(entry.event)
+            if text:
+                say(text)
+
+
+def _entries(stored: StoredRun, *, follow: bool) -> Iterator[Entry]:
+    seen = 0
     while True:
         goes_on = follow and stored.is_live()
-        for event in stored.events(seen):
+        for entry in stored.entries(seen):
             seen += 1
-            if as_json:
-                say_json(event)
-                continue
-            if line := narrator.line(event):
-                say(f"{clock_time(event['time'])} {line}")
-            if full and (text := full_text(event)):
-                say(text)
+            yield entry
         if not goes_on:
             return
         time.sleep(_FOLLOW_SECONDS)
@@ -168,9 +201,7 @@ def clean_command(name: str | None, everything: bool, older_than: str, forget: b
     except ValueError as error:
         raise UsageError(str(error)) from error
     removed, spared = clean(Runs(workspace), name, before=before, everything=everything)
-    kept = (
-        f"; kept {spared} (parked, interrupted, unreadable or with unmerged work), which --all deletes"
-        if spared
-        else ""
-    )
-    say(f"deleted {count(removed, 'run')}{kept}")
+    done = f"deleted {count(removed, 'run')}"
+    if spared:
+        done += f"; kept {spared} (parked, interrupted, unreadable or with unmerged work), which --all deletes"
+    say(done)

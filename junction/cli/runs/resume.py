@@ -74,7 +74,7 @@ def approve_command(
     Example:
       junction approve --note "ship it"
     """
-    return _go_on(name, given, workspace, as_json, accept_config, verdict=(not reject, note, step))
+    return _go_on(name, given, workspace, as_json, accept_config, verdict=resuming.Verdict(not reject, note, step))
 
 
 def _go_on(
@@ -84,7 +84,7 @@ def _go_on(
     as_json: bool,
     accept_config: bool,
     *,
-    verdict: tuple[bool, str, str | None] | None = None,
+    verdict: resuming.Verdict | None = None,
     unattended: bool = False,
     web: bool = False,
 ) -> int:
@@ -92,15 +92,15 @@ def _go_on(
     how = resuming.Resumption(
         config=absolute(config) if config else None,
         inputs=inputs.parse_assignments(given),
-        verdict=resuming.Verdict(*verdict) if verdict else None,
+        verdict=verdict,
         unattended=unattended,
         accepts_config=lambda change: accept_config or _ask_about_config(change),
     )
     process.adopt_orphans()
     stored = Runs(workspace).find(name)
-    if verdict is None and (glance := stored.glance()) and glance[1] == "succeeded":
+    if verdict is None and stored.status() == "succeeded":
         warn(f"run {stored.id} has succeeded, so there is nothing to resume")
-    with watching(workspace, web=web, earlier=stored.events()) as listener:
+    with watching(workspace, web=web, earlier=stored.entries()) as listener:
         history = resuming.resume(stored, how, listener)
     return report(history, as_json)
 

@@ -48,8 +48,11 @@ def run_command(
     Example:
       junction run fix.yaml -i bug="the login page hangs"
     """
+    if wants_help and name:
+        say(_usage(name, load(name, workspace).recipe))
+        return 0
     if wants_help:
-        say(_usage(name, load(name, workspace).recipe) if name else click.get_current_context().get_help())
+        say(click.get_current_context().get_help())
         return 0
     if name is None:
         raise click.UsageError("Name a RECIPE. `junction recipes` lists the built-in ones.")
@@ -78,11 +81,13 @@ def ask_command(
     Example:
       junction ask --access read "Why does the build fail?"
     """
-    text = (sys.stdin.buffer.read() if prompt == "-" else os.fsencode(prompt)).decode(errors="replace")
+    given = sys.stdin.buffer.read() if prompt == "-" else os.fsencode(prompt)
+    text = given.decode(errors="replace")
     if not text.strip():
         raise UsageError("the prompt is empty")
     keys = {key: value for key, value in (("agent", agents), ("access", access)) if value}
-    history = _start(single_task("ask", keys, {"prompt": text}, config_path(workspace), workspace), web=web, again=True)
+    request = single_task("ask", keys, {"prompt": text}, config_path(workspace), workspace)
+    history = _start(request, web=web, again=True)
     return report(history, as_json)
 
 
@@ -93,27 +98,23 @@ def _start(request: Request, *, web: bool, again: bool) -> History:
 
 
 def _usage(name: str, recipe: Recipe) -> str:
-    lines = [
-        f"Usage: junction run {name}{' [-i NAME=VALUE]...' * bool(recipe.inputs)}",
-        "",
-        recipe.description.strip(),
-        "",
-    ]
+    usage = f"Usage: junction run {name}"
+    if recipe.inputs:
+        usage += " [-i NAME=VALUE]..."
+    lines = [usage, "", recipe.description.strip(), ""]
     for wanted in recipe.inputs.values():
         kind = " | ".join(map(str, wanted.choices)) or wanted.type
         default = "required" if wanted.required else f"default {templates.to_json(wanted.default)}"
-        lines += [
-            f"  {wanted.name} ({kind}, {default})",
-            *([f"      {wanted.description}"] if wanted.description else []),
-        ]
+        lines.append(f"  {wanted.name} ({kind}, {default})")
+        if wanted.description:
+            lines.append(f"      {wanted.description}")
     return "\n".join(lines).replace("\n\n\n", "\n").rstrip()
 
 
 def _preview(request: Request, as_json: bool) -> int:
-    from junction.failover.health import HealthTracker
     from junction.runner.preview import preview
 
-    text = preview(request, HealthTracker(request.settings, warn))
+    text = preview(request, warn)
     if as_json:
         steps = {step.id: {"status": "pending", "output": None, "attempts": ()} for step in request.recipe.walk()}
         say_json({"run": None, "status": "pending", "output": text, "error": None, "steps": steps})

@@ -4,11 +4,11 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from junction import agents, files, scratch
-from junction.agents.driver import Assignment, Report
+from junction.agents.driver import Assignment
 from junction.agents.secrets import Secrets
 from junction.config.settings import Agent, Probe
 from junction.failover.policy import Failure
-from junction.failover.supervision import supervise
+from junction.failover.supervision import Supervisor
 
 TIMEOUT_SECONDS = 90.0
 IS_FREE = False
@@ -18,16 +18,16 @@ _PATIENCE_SECONDS = 10.0
 
 
 async def check(probe: Probe, agent: Agent, secrets: Secrets) -> Failure | None:
-    report = Report()
+    supervisor = Supervisor(secrets.redactor, _PATIENCE_SECONDS)
 
     async def ask() -> str:
         env = await secrets.environment(agent)
         # In an empty folder, so that no project's instructions add to the cost.
         with _empty_folder() as folder:
             assignment = Assignment(agent, _SMALLEST_TASK, folder, env, "read", is_probe=True)
-            return await agents.driver_for(agent.cli or "")(assignment, report)
+            return await agents.driver_for(agent.cli)(assignment, supervisor.notice).work()
 
-    outcome = await supervise(ask, report, secrets.redactor, patience=_PATIENCE_SECONDS)
+    outcome = await supervisor.watch(ask())
     # If only the task was at fault, the model was reached.
     return outcome if isinstance(outcome, Failure) and outcome.kind != "task" else None
 

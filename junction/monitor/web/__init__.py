@@ -43,12 +43,8 @@ def health(settings: Settings) -> list[dict[str, Any]]:
     rows = []
     for agent in settings.agents:
         rest = rest_of(state, agent)
-        rows.append(
-            {
-                "name": agent.name,
-                "active": agent is state.active,
-                "rest": rest and rest.kind,
-                "until": rest and rest.until,
-            }
-        )
+        row: dict[str, Any] = {"name": agent.name, "active": agent is state.active, "rest": None, "until": None}
+        if rest:
+            row |= {"rest": rest.kind, "until": rest.until}
+        rows.append(row)
     return rows

@@ -19,7 +19,7 @@ from junction.journal import keys
 from junction.journal.database import JournalError
 from junction.journal.runs import StoredRun
 from junction.monitor import figures
-from junction.monitor.timeline import Timeline
+from junction.monitor.timeline import Lane, Timeline
 from junction.monitor.web import file_routes, health
 
 _MOST_FLOWS = 200
@@ -28,7 +28,8 @@ _SHOWN_LENGTH = 200_000
 
 def open_page(stored: StoredRun, settings: Settings | None) -> str:
     """Serve the page for as long as this process lives, and return its link."""
-    listener, token = listen("127.0.0.1", 0), new_secret()
+    listener = listen("127.0.0.1", 0)
+    token = new_secret()
 
     async def serve() -> None:
         async with serving(_RunPage(stored, settings, token), listener):
@@ -41,66 +42,74 @@ def open_page(stored: StoredRun, settings: Settings | None) -> str:
 
 class _RunPage:
     def __init__(self, stored: StoredRun, settings: Settings | None, token: str) -> None:
-        self._stored, self._settings, self._board = stored, settings, Timeline()
+        self._stored = stored
+        self._settings = settings
+        self._timeline = Timeline()
         self._authorization = f"Bearer {token}".encode()
-        self._router = Router(
-            [*file_routes(), Route("/run/board", self._whole), Route("/run/event/{n:int}", self._event)]
-        )
+        routes = [Route("/run/board", self._whole), Route("/run/event/{n:int}", self._event)]
+        self._router = Router([*file_routes(), *routes])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
         has_token = hmac.compare_digest(headers.get(b"authorization", b""), self._authorization)
+        app = refusal_of_strangers(headers) or self._router
         if scope["path"].startswith("/run/") and not has_token:
-            return await error_response(401, "A run's data needs the token in the link that was printed.")(
-                scope, receive, send
-            )
+            app = error_response(401, "A run's data needs the token in the link that was printed.")
         try:
-            return await (refusal_of_strangers(headers) or self._router)(scope, receive, send)
+            await app(scope, receive, send)
         except JournalError as error:
-            return await error_response(503, str(error))(scope, receive, send)
+            await error_response(503, str(error))(scope, receive, send)
+
+    def _catch_up(self) -> None:
+        # Asked first: a runner that is gone by then has written all that it ever will.
+        is_live = self._stored.is_live()
+        for entry in self._stored.entries(self._timeline.entries_seen):
+            self._timeline.apply(entry)
+        if not is_live and self._timeline.history.close_if_running():
+            self._timeline.close()
 
     async def _whole(self, request: Request) -> Response:
-        board, is_live = self._board, self._stored.is_live()
-        for event in self._stored.events(board.events):
-            board.apply(event)
-        if not is_live and board.history.close_if_running():
-            board.close()
-        history = board.history
+        self._catch_up()
+        timeline = self._timeline
+        history = timeline.history
         view: dict[str, Any] = {
-            "version": f"{board.events} {history.end['status']}",
+            "version": f"{timeline.entries_seen} {history.status}",
             "run": self._stored.id,
-            "name": history.start.get("name", ""),
-            "status": history.end["status"],
-            "error": history.end.get("error"),
-            "seconds": board.now,
-            "usage": figures.usage(history.recipes[""]),
+            "name": history.start.name if history.has_begun else "",
+            "status": history.status,
+            "error": history.end.error,
+            "seconds": timeline.now,
+            "usage": figures.usage(history.total),
             "agents": health(self._settings) if self._settings else [],
         }
         if request.query_params.get("known") != view["version"]:
             view["steps"] = [self._step(label) for label in history.steps]
-            view["lanes"] = [
-                {
-                    "key": keys.shown(lane.key),
-                    "seat": lane.seat,
-                    "activity": lane.activity,
-                    "turns": list(map(vars, lane.turns)),
-                }
-                for lane in board.lanes.values()
-            ]
-            view["flows"] = [[*pair, messages] for pair, messages in (+board.flows).items()][-_MOST_FLOWS:]
+            view["lanes"] = [_lane(lane) for lane in timeline.lanes.values()]
+            view["flows"] = [[*pair, messages] for pair, messages in timeline.flows.items()][-_MOST_FLOWS:]
         return _json(view)
 
     def _step(self, label: str) -> dict[str, Any]:
-        progress = self._board.latest_progress.get(label)
-        return {
-            "id": label,
-            "status": self._board.history.steps[label].result.status,
-            "progress": progress and vars(progress),
-        }
+        step: dict[str, Any] = {"id": label, "status": self._timeline.history.steps[label].result.status}
+        progress = self._timeline.latest_progress.get(label)
+        step["progress"] = vars(progress) if progress else None
+        return step
 
     async def _event(self, request: Request) -> Response:
-        event = next(self._stored.events(request.path_params["n"] - 1), {})
-        return _json({key: value[:_SHOWN_LENGTH] if isinstance(value, str) else value for key, value in event.items()})
+        entry = next(self._stored.entries(request.path_params["n"] - 1), None)
+        if entry is None:
+            return _json({})
+        return _json({name: _shortened(value) for name, value in entry.stored.items()})
+
+
+def _lane(lane: Lane) -> dict[str, Any]:
+    turns = [vars(turn) for turn in lane.turns]
+    return {"key": keys.shown(lane.key), "seat": lane.seat, "activity": lane.activity, "turns": turns}
+
+
+def _shortened(value: object) -> object:
+    if isinstance(value, str):
+        return value[:_SHOWN_LENGTH]
+    return value
 
 
 def _json(value: object) -> Response:

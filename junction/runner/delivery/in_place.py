@@ -1,71 +1,52 @@
-"""Where a task works."""
+"""A task that works in the workspace itself."""
 
-from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
 from junction import process
+from junction.config.recipe import Task
 from junction.git.changes import Baseline
+from junction.journal import events
 from junction.runner import needs
-from junction.runner.answers import Rejected
-from junction.runner.tasks.prepared import PreparedTask
-
-Check = Callable[[Mapping[str, str | None]], Awaitable[process.Finished]]
-"""Runs a task's `verify` with these further variables."""
-
-
-class Conflict(Rejected):
-    outcome = "conflict"
+from junction.runner.delivery import Check, Variables
+from junction.runner.scope import Scope
 
 
 class InPlace:
-    """A task that works in the workspace itself."""
-
-    def __init__(self, job: PreparedTask) -> None:
-        self._scope, self._task = job.scope, job.task
-        self._record = job.scope.run.history.tasks[job.scope.key]
+    def __init__(self, scope: Scope, task: Task) -> None:
         self.baseline: Baseline | None = None
+        self._scope = scope
+        self._task = task
 
     @property
     def folder(self) -> Path:
         return self._scope.cwd
 
     @property
-    def variables(self) -> Mapping[str, str | None]:
-        """For the agent. None unsets one."""
+    def variables(self) -> Variables:
         return {}
 
     @property
     def holds_the_work(self) -> bool:
-        """False if a worktree that was not merged has been deleted."""
         return self.baseline is not None
 
-    async def find(self) -> None:
-        """After a resume, it is the place where the task was left."""
-        if start := self._record.start:
-            self.baseline = Baseline(self.folder, start["since_ns"], start["commit"])
+    async def recover(self) -> None:
+        start = self._scope.history.tasks[self._scope.key].start
+        if start:
+            self.baseline = Baseline(self.folder, start.since_ns, start.commit)
 
-    async def enter(self) -> None:
-        """Before each attempt."""
-        run = self._scope.run
-        if run.snapshots and needs.task_may_write(self._task, run.staff.tracker.settings):
-            await run.snapshots.cover(self._scope.cwd)
+    async def begin(self) -> None:
+        scope = self._scope
+        if scope.snapshots and needs.task_may_write(self._task, scope.settings):
+            await scope.snapshots.cover(scope.cwd)
         if self.baseline is None:
-            await self._begin()
+            self.baseline = await scope.baselines.take(self.folder)
+            scope.record(events.TaskStarted(self.baseline.since_ns, self.baseline.commit))
 
-    async def verify(self, run: Check, command: str) -> process.Finished:
-        """`command` is what `run` runs, as text."""
-        return await run({})
+    async def verify(self, check: Check, command: str) -> process.Finished:
+        return await check({})
 
     async def deliver(self) -> None:
-        """Raises Conflict, after which the next attempt starts afresh."""
+        """Its work is there already."""
 
-    async def tidy(self) -> None:
-        """After a success."""
-
-    async def kept(self) -> Path | None:
-        """After a failure: where its work is, if that is not the workspace."""
+    async def close(self, *, succeeded: bool) -> Path | None:
         return None
-
-    async def _begin(self, **details: str) -> None:
-        self.baseline = await self._scope.run.baselines.take(self.folder)
-        self._scope.emit("task_started", since_ns=self.baseline.since_ns, commit=self.baseline.commit, **details)

@@ -1,15 +1,15 @@
 """A task that works in a worktree of its own, and the landing of that work."""
 
 import asyncio
-from collections.abc import Mapping
 from pathlib import Path
 
 from junction import process
 from junction.git import GitError, line
-from junction.journal import places
+from junction.git.changes import Baseline
+from junction.journal import events, places
 from junction.journal.results import stopping_the_run
-from junction.runner.delivery.in_place import Check, Conflict, InPlace
-from junction.runner.tasks.prepared import PreparedTask
+from junction.runner.delivery import Check, Conflict, Variables
+from junction.runner.scope import Scope
 from junction.snapshots.landing import Collisions
 from junction.snapshots.recorder import Recorder
 from junction.text import listing
@@ -18,53 +18,68 @@ from junction.worktrees.redirection import redirecting
 from junction.worktrees.worktree import CannotLand, Landed, Worktree
 
 
-class Merged(InPlace):
-    def __init__(self, job: PreparedTask) -> None:
-        super().__init__(job)
-        assert job.scope.run.snapshots is not None
-        self._stored, self._snapshots = job.scope.run.stored, job.scope.run.snapshots
+class Merged:
+    def __init__(self, scope: Scope) -> None:
+        assert scope.snapshots is not None
+        self.baseline: Baseline | None = None
+        self._scope = scope
+        self._stored = scope.stored
+        self._snapshots = scope.snapshots
+        self._record = scope.history.tasks[scope.key]
         self._tree: Worktree | None = None
 
     @property
     def folder(self) -> Path:
-        cwd = self._scope.cwd
-        return self._tree.path / cwd.resolve().relative_to(self._tree.root) if self._tree else cwd
+        if self._tree is None:
+            return self._scope.cwd
+        return self._tree.path / self._scope.cwd.resolve().relative_to(self._tree.root)
 
     @property
-    def variables(self) -> Mapping[str, str | None]:
-        return self._tree.variables if self._tree else {}
+    def variables(self) -> Variables:
+        if self._tree is None:
+            return {}
+        return self._tree.variables
 
     @property
     def holds_the_work(self) -> bool:
         return self._record.is_merged or self._tree is not None
 
-    async def find(self) -> None:
+    async def recover(self) -> None:
         start = self._record.start
         if start is None or self._record.is_merged:
             return
+        assert start.worktree is not None and start.base is not None
         # By its name alone, since the workspace may have moved.
-        name = Path(start["worktree"]).name
-        path, records = self._stored.worktrees / name, self._stored.worktree_records(name)
+        name = Path(start.worktree).name
+        path = self._stored.worktrees / name
+        records = self._stored.worktree_records(name)
         if path.is_dir() or worktree.plan_of(records).exists():
-            log = (await self._recorder()).log
+            recorder = await self._recorder()
             with stopping_the_run(f"open the worktree {path}"):
-                self._tree = await Worktree.reopen(path, records, log, start["base"])
-            await super().find()
+                self._tree = await Worktree.reopen(path, records, recorder.log, start.base)
+            self.baseline = Baseline(self.folder, start.since_ns, start.commit)
 
-    async def enter(self) -> None:
+    async def begin(self) -> None:
         if self._tree is None or self.baseline is None or not self._tree.path.is_dir():
-            self._tree = await self._create()
-            await self._begin(root=str(self._tree.root), worktree=str(self._tree.path), base=self._tree.commit)
+            tree = await self._create()
+            self._tree = tree
+            baseline = await self._scope.baselines.take(self.folder)
+            self.baseline = baseline
+            self._scope.record(
+                events.TaskStarted(baseline.since_ns, baseline.commit, str(tree.root), str(tree.path), tree.commit)
+            )
         await self._mend()
 
-    async def verify(self, run: Check, command: str) -> process.Finished:
-        assert self._tree is not None
+    async def verify(self, check: Check, command: str) -> process.Finished:
+        tree = self._tree
+        assert tree is not None
         await self._mend()
-        tree, changes = self._tree, await self._tree.changes()
-        with redirecting(tree.root, tree.path, changes, self._scope.run.environment) as redirection:
-            finished = await run({**self.variables, **redirection.variables})
-            if finished.code == 0 and (cause := redirection.why_it_saw_other_code(command)):
-                raise CannotLand(f"its check has passed, but proves nothing: {cause}")
+        with redirecting(tree.root, tree.path, await tree.changes(), self._scope.environment) as redirection:
+            finished = await check({**self.variables, **redirection.variables})
+            if finished.code == 0:
+                cause = redirection.why_it_saw_other_code(command)
+                if cause:
+                    raise CannotLand(f"its check has passed, but proves nothing: {cause}")
         return finished
 
     async def _mend(self) -> None:
@@ -76,7 +91,8 @@ class Merged(InPlace):
         if self._tree is None or self._record.is_merged:
             return
         # Not even Ctrl-C may come between a landing and its record.
-        if conflicts := await process.uninterrupted(self._land(self._tree)):
+        conflicts = await process.uninterrupted(self._land(self._tree))
+        if conflicts:
             self.baseline = None
             raise Conflict(
                 f"its changes conflict with the user's uncommitted work or with changes made meanwhile, in "
@@ -84,17 +100,14 @@ class Merged(InPlace):
                 f"they are and on no other branch. The earlier work is in {self._tree.path}"
             )
 
-    async def tidy(self) -> None:
-        for name in {Path(path).name for path in self._record.worktrees}:
-            await self._remove(name)
-
-    async def kept(self) -> Path | None:
-        """A worktree with no work in it is removed."""
-        if self._tree is None:
-            return None
-        if await self._tree.holds_work():
-            return self._tree.path
-        await self._remove(self._tree.path.name)
+    async def close(self, *, succeeded: bool) -> Path | None:
+        if succeeded:
+            for name in {Path(path).name for path in self._record.worktrees}:
+                await self._remove(name)
+        elif self._tree:
+            if await self._tree.holds_work():
+                return self._tree.path
+            await self._remove(self._tree.path.name)
         return None
 
     async def _recorder(self) -> Recorder:
@@ -102,13 +115,15 @@ class Merged(InPlace):
         return self._snapshots.recorder_for(self._scope.cwd)
 
     async def _create(self) -> Worktree:
-        log, cwd = (await self._recorder()).log, self._scope.cwd.resolve()
+        recorder = await self._recorder()
+        log = recorder.log
+        cwd = self._scope.cwd.resolve()
         if cwd != log.repository.root and await line(cwd, "check-ignore", ".", fine=[1]):
             raise GitError(f"git ignores {cwd}, so nothing could be merged from a worktree there")
         with stopping_the_run("make a worktree"):
             places.shield_worktrees(self._stored.workspace)
             path = self._scope.new_path(self._stored.worktrees)
-            self._scope.emit("worktree", path=str(path))  # First, so that a kill leaves none that nobody knows of.
+            self._scope.record(events.Worktree(str(path)))  # First, so that a kill leaves none that nobody knows of.
             try:
                 tree = await Worktree.create(path, self._stored.worktree_records(path.name), log)
             except BaseException:
@@ -119,7 +134,8 @@ class Merged(InPlace):
 
     async def _land(self, tree: Worktree) -> list[str]:
         """Returns the files in conflict, if there are any."""
-        recorder, kept = await self._recorder(), self._stored.kept / tree.path.name
+        recorder = await self._recorder()
+        kept = self._stored.kept / tree.path.name
         try:
             with stopping_the_run("merge the work, which is kept"):
                 plan, landed = await tree.prepare(recorder.users_version)
@@ -127,27 +143,27 @@ class Merged(InPlace):
                 await tree.land(plan)
                 await tree.keep_leftovers(kept)
         except Collisions as collisions:
-            self._scope.emit("merged", conflicts=collisions.paths)
+            self._scope.record(events.Merged(conflicts=collisions.paths))
             return collisions.paths
         self._tell_what_did_not_land(landed, kept)
-        self._scope.emit("merged", conflicts=[], changes=landed.paths)
+        self._scope.record(events.Merged(conflicts=[], changes=landed.paths))
         return []
 
     def _tell_what_did_not_land(self, landed: Landed, kept: Path) -> None:
-        def remark(text: str) -> None:
-            self._scope.emit("warning", text=text, about_work=True)
-
+        remark = self._scope.remark
         if landed.left_alone:
             where = listing(landed.left_alone)
             remark(f"it would have taken back what you had not committed, which is left alone in {where}")
         if landed.replaced:
             where = listing(landed.replaced)
             remark(f"it replaced lines that you had not committed, in {where}. `junction undo` brings them back")
-        if ignored := leftovers.kept_files(kept):
+        ignored = leftovers.kept_files(kept)
+        if ignored:
             remark(f"new files that git ignored are not merged, and are kept in {kept}: {listing(ignored)}")
-        if (patch := kept / leftovers.PATCH_NAME).exists():
+        patch = kept / leftovers.PATCH_NAME
+        if patch.exists():
             remark(f"it left work in a stash or on another branch, which is kept as {patch}")
 
     async def _remove(self, name: str) -> None:
-        path, records = self._stored.worktrees / name, self._stored.worktree_records(name)
-        await asyncio.to_thread(worktree.remove, path, records, self._stored.workspace)
+        path = self._stored.worktrees / name
+        await asyncio.to_thread(worktree.remove, path, self._stored.worktree_records(name), self._stored.workspace)

@@ -14,7 +14,7 @@ def built_in(name: str) -> str:
 
 def save(scope: Scope, text: str) -> Path:
     """Keep a handover with the run."""
-    path = scope.new_path(scope.run.stored.folder / "handovers", ".md")
+    path = scope.new_path(scope.stored.folder / "handovers", ".md")
     write(path, text)
     return path
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,20 +15,18 @@ from junction.journal.history import History
 from junction.journal.runs import Runs, StoredRun, digest
 from junction.process import system
 from junction.runner.request import Request, config_of
-from junction.runner.scope import Scope
 
 _MARKER = "config-changed"
 """Its time says when. It is the repository's, since one run's task can change the config of another that is parked."""
 
 
 @contextmanager
-def watching(scope: Scope) -> Iterator[None]:
+def watching(workspace: Path, own_config: Path | None, warn: Callable[[str], None]) -> Iterator[None]:
     """Around an attempt or a landing."""
-    workspace, own = scope.run.workspace, scope.run.staff.tracker.settings.config_path
 
     def texts() -> list[str | None]:
         # The workspace's own is that of other runs, and a run without a config would find it when it is resumed.
-        return [_text(path) for path in dict.fromkeys([own, find_config(None, workspace)])]
+        return [_text(path) for path in dict.fromkeys([own_config, find_config(None, workspace)])]
 
     before = texts()
     try:
@@ -36,15 +34,15 @@ def watching(scope: Scope) -> Iterator[None]:
     finally:
         if texts() != before:
             _mark(workspace)
-            scope.emit("warning", text="the config changed while this task was working. Read it before you use it")
+            warn("the config changed while this task was working. Read it before you use it")
 
 
 def check_after_death(stored: StoredRun, died_at_ns: int) -> None:
-    history = History(stored.events())
+    history = History(stored.entries())
     if not history.has_open_attempts:
         return
     path = config_of(history, stored.workspace)
-    if digest(_text(path)) == history.runner.get("config_digest"):
+    if digest(_text(path)) == _last_digest(history):
         return
     with suppress(OSError):
         # Both times must be later, since a copy renews the one and anybody can set the other.
@@ -55,24 +53,31 @@ def check_after_death(stored: StoredRun, died_at_ns: int) -> None:
 
 def suspicious_change(stored: StoredRun, history: History, request: Request) -> str | None:
     """As a diff: how the config differs from the one that the run last had, if a task may have done that."""
-    last, path = history.runner, request.settings.config_path
-    if last.get("config_digest") in (None, digest(request.config_text)):
+    path = request.settings.config_path
+    if history.runner is None or _last_digest(history) in (None, digest(request.config_text)):
         return None
     if path != config_of(history, stored.workspace):  # The user has named another.
         return None
-    if not (_was_marked_since(stored.workspace, last["time"]) or _is_exposed_to_a_live_task(stored, request)):
+    if not (_was_marked_since(stored.workspace, history.runner_began) or _is_exposed_to_a_live_task(stored, request)):
         return None
     from difflib import unified_diff
 
+    before = history.runner.config_text or ""
     now = request.redactor().text(request.config_text or "")
-    lines = unified_diff((last["config_text"] or "").split("\n"), now.split("\n"), "before", str(path), lineterm="")
+    lines = unified_diff(before.split("\n"), now.split("\n"), "before", str(path), lineterm="")
     return "\n".join(lines) or f"A secret in {path} has changed."
 
 
+def _last_digest(history: History) -> str | None:
+    if history.runner is None:
+        return None
+    return history.runner.config_digest
+
+
 def _is_exposed_to_a_live_task(stored: StoredRun, request: Request) -> bool:
-    for other in Runs(stored.workspace).runs_with_a_heartbeat():
-        history = History(other.events())
-        has_another_config = history.runner.get("config_digest") != digest(request.config_text)
+    for other in Runs(stored.workspace).with_a_heartbeat():
+        history = History(other.entries())
+        has_another_config = _last_digest(history) != digest(request.config_text)
         if other != stored and history.has_open_attempts and has_another_config:
             return True
     return False

@@ -45,7 +45,9 @@ def tidy(stored: StoredRun) -> None:
         if about and system.still_running(about["pid"], about["time"]):
             return
         had_orphans = bool(about) and asyncio.run(process.end_family(about["family"]))
-        died_at_ns = time.time_ns() if had_orphans else stored.heartbeat.stat().st_mtime_ns
+        died_at_ns = stored.heartbeat.stat().st_mtime_ns
+        if had_orphans:
+            died_at_ns = time.time_ns()
         # Otherwise an orphan may have gone on for a while after the last heartbeat.
         was_seen = had_orphans or stored.heartbeat.with_suffix(ENDED_SUFFIX).exists()
         (stored.folder / disk_space.FILE_NAME).unlink(missing_ok=True)
@@ -67,9 +69,9 @@ def _about_the_runner(stored: StoredRun) -> dict[str, Any]:
     return {}
 
 
-def tidy_all(archive: Runs) -> None:
+def tidy_all(runs: Runs) -> None:
     """So that no orphan of another run works beside the one that is about to begin."""
-    for stored in archive.runs_with_a_heartbeat():
+    for stored in runs.with_a_heartbeat():
         with suppress(JunctionError, OSError):  # That run's own commands will say what is wrong with it.
             tidy(stored)
 

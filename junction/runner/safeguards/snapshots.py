@@ -23,7 +23,8 @@ _STILL_CURRENT_SECONDS = 0.05
 
 class Snapshots:
     def __init__(self, stored: StoredRun, warn: Callable[[str], None]) -> None:
-        self._stored, self._warn = stored, warn
+        self._stored = stored
+        self._warn = warn
         self._recorders: dict[Path, Recorder] = {}
         self._refused: dict[Path, str] = {}
         self._turn = asyncio.Lock()
@@ -131,7 +132,9 @@ class Snapshots:
 
             def keys_of(path: str, root: Path = root) -> Keys:
                 task = self._landed.pop((root, path), None)
-                return (task,) if task else suspects
+                if task:
+                    return (task,)
+                return suspects
 
             with stopping_the_run("take a snapshot"):
                 await recorder.record(keys_of)
@@ -155,7 +158,9 @@ async def stored_logs(stored: StoredRun) -> list[SnapshotLog]:
     """One for each repository that the run has worked in."""
     logs = []
     for folder in sorted(stored.snapshots.glob("*/")):
-        if folder.is_dir() and (about := read_about(folder)):
+        if not folder.is_dir():
+            continue
+        if about := read_about(folder):
             root = (stored.workspace / about["place"]).resolve()
             try:
                 repository = await Repository.at(root)
@@ -187,4 +192,6 @@ async def record_death(stored: StoredRun, died_at_ns: int, *, was_seen: bool) ->
 def _place_of(root: Path, workspace: Path) -> str:
     """Relative, if it moves with the workspace."""
     top = files.repository_root(workspace) or workspace
-    return os.path.relpath(root, workspace) if root.is_relative_to(top) else str(root)
+    if root.is_relative_to(top):
+        return os.path.relpath(root, workspace)
+    return str(root)

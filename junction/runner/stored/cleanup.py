@@ -6,8 +6,9 @@ from contextlib import ExitStack, suppress
 
 from junction import files, scratch
 from junction.errors import JunctionError, UsageError
+from junction.journal.events import RunFinished
 from junction.journal.history import History
-from junction.journal.runs import Runs, StoredRun
+from junction.journal.runs import Glance, Runs, StoredRun
 from junction.process import system
 from junction.runner.safeguards import death
 
@@ -18,43 +19,54 @@ _ENDED = ("succeeded", "failed", "cancelled")
 
 def cancel(stored: StoredRun) -> None:
     with _stop(stored):
-        history = History(stored.events())
-        if history.end["status"] == "succeeded":
+        status = History(stored.entries()).status
+        if status == "succeeded":
             raise UsageError(f"run {stored.id} has already succeeded")
         death.tidy(stored)
-        if history.end["status"] != "cancelled":
-            stored.append([], "run_finished", status="cancelled", output=None, error=None)
+        if status != "cancelled":
+            stored.append(RunFinished.without_result("cancelled"))
 
 
 def _stop(stored: StoredRun) -> ExitStack:
-    """Returns the run's lock. A resume may hold that before the journal names it."""
-    deadline, told = time.monotonic() + _CANCEL_SECONDS, None
-    while not (lock := files.try_lock(stored.folder / "run", _LOOK_AGAIN_SECONDS if told else 0)):
+    """Returns the run's lock. A resume may hold that before the journal names its process."""
+    deadline = time.monotonic() + _CANCEL_SECONDS
+    lock = files.try_lock(stored.folder / "run")
+    told = None
+    while lock is None:
         if time.monotonic() > deadline:
             raise JunctionError(f"run {stored.id} has not stopped within {_CANCEL_SECONDS} s")
-        if (history := History(stored.events())).runner != told:
+        history = History(stored.entries())
+        if history.runner and history.runner != told:
             stored.cancel_request.touch()
             told = history.runner
-            if history.end["status"] == "running":
-                system.ask_to_stop(told["pid"], told["time"])
+            if history.status == "running":
+                system.ask_to_stop(told.pid, history.runner_began)
+        lock = files.try_lock(stored.folder / "run", _LOOK_AGAIN_SECONDS)
     return lock
 
 
-def clean(archive: Runs, name: str | None, *, before: float, everything: bool) -> tuple[int, int]:
+def clean(runs: Runs, name: str | None, *, before: float, everything: bool) -> tuple[int, int]:
     """How many runs were deleted, and how many were spared because something in them is still of use."""
-    removed = spared = 0
-    for stored in [archive.find(name)] if name else archive.runs():
-        start, status = stored.glance() or ({"time": 0}, "running" if stored.is_live() else "failed")
-        if start["time"] > before or (not name and status == "running"):
+    removed = 0
+    spared = 0
+    chosen = [runs.find(name)] if name else runs.all()
+    for stored in chosen:
+        glance = stored.glance() or _before_its_first_event(stored)
+        if glance.began > before or (not name and glance.status == "running"):
             continue
-        if name or everything or (status in _ENDED and not stored.unmerged_work()):
+        if name or everything or (glance.status in _ENDED and not stored.unmerged_work()):
             _remove(stored)
             removed += 1
         else:
             spared += 1
-    archive.forget_claims()
+    runs.forget_claims()
     scratch.sweep()
     return removed, spared
+
+
+def _before_its_first_event(stored: StoredRun) -> Glance:
+    status = "running" if stored.is_live() else "failed"
+    return Glance(status, name="", began=0, first=None)
 
 
 def _remove(stored: StoredRun) -> None:

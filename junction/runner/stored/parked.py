@@ -8,8 +8,9 @@ from junction import git
 from junction.errors import UsageError
 from junction.failover.health import HealthTracker, rest_of
 from junction.journal import places
+from junction.journal.entries import Entry
 from junction.journal.history import History
-from junction.journal.runs import Runs, StoredRun
+from junction.journal.runs import Glance, Runs, StoredRun
 from junction.process import system
 
 
@@ -20,30 +21,39 @@ def restart_parked(tracker: HealthTracker) -> list[str]:
     ready = {agent.name for agent in tracker.settings.agents if rest_of(state, agent) is None}
     listed = [Runs(Path(address).parents[2]).get(Path(address).name) for address in state.parked]
     for stored in dict.fromkeys([*listed, *_waiting_nearby(tracker.settings.config_path)]):
-        status = glance[1] if (glance := stored.glance()) else None
-        history = History(stored.events()) if status == "parked" else None
-        if status == "running" or (history and ready.isdisjoint(history.agents_awaited)):
+        status = stored.status()
+        if status == "running":
             continue
-        obstacle = _obstacle(stored, history) if history else None
-        if _take_off_the_list(stored, tracker) and history:
-            if obstacle:
-                tracker.warn(f"run {stored.id} in {stored.workspace} stays parked, because {obstacle}")
-            else:
-                _detach(stored)
-                restarted.append(stored.id)
+        if status != "parked":
+            _take_off_the_list(stored, tracker)
+            continue
+        history = History(stored.entries())
+        if ready.isdisjoint(history.agents_awaited):
+            continue
+        obstacle = _obstacle(stored, history)
+        if not _take_off_the_list(stored, tracker):
+            continue
+        if obstacle:
+            tracker.warn(f"run {stored.id} in {stored.workspace} stays parked, because {obstacle}")
+        else:
+            _detach(stored)
+            restarted.append(stored.id)
     return restarted
 
 
 def _waiting_nearby(config: Path | None) -> list[StoredRun]:
     """This config's runs that the state file may have lost, to `git clean` or to a move of the workspace."""
+    if config is None:
+        return []
     waiting = []
-    for workspace in places.workspaces_near(config.parent) if config else ():
-        for stored in Runs(workspace).runs_that_await_agents():
+    for workspace in places.workspaces_near(config.parent):
+        for stored in Runs(workspace).awaiting_agents():
             from junction.runner.request import config_of  # Only now, since most ticks find nothing.
 
             match stored.glance():
-                case start, "parked" if config_of(History([start]), workspace) == config:
-                    waiting.append(stored)
+                case Glance(status="parked", first=Entry() as first):
+                    if config_of(History([first]), workspace) == config:
+                        waiting.append(stored)
     return waiting
 
 
@@ -60,7 +70,7 @@ def _obstacle(stored: StoredRun, history: History) -> str | None:
     from junction.runner import needs, request
     from junction.runner.safeguards import config_changes, death
 
-    if asyncio.run(git.position(stored.workspace)) != history.end.get("position"):
+    if asyncio.run(git.position(stored.workspace)) != history.end.position:
         return "its branch or HEAD has moved"
     try:
         restored = request.restore(history, stored.workspace, None, {})

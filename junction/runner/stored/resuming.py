@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from junction.errors import UsageError
+from junction.journal.entries import Listener
+from junction.journal.events import Approval
 from junction.journal.history import History
 from junction.journal.runs import Runs, StoredRun
 from junction.runner import needs, request, run
@@ -28,16 +30,18 @@ class Resumption:
     """Asked with the change, if the config has changed while a task was working."""
 
 
-def resume(stored: StoredRun, how: Resumption, listener: run.Listener) -> History:
+def resume(stored: StoredRun, how: Resumption, listener: Listener) -> History:
     with stored.lock() as lock:
         death.tidy(stored)
         death.tidy_all(Runs(stored.workspace))
-        history = History(stored.events())
-        status = history.end["status"]
+        history = History(stored.entries())
+        status = history.status
         # Only a person may have an interrupted command run again.
         if status == "cancelled" or (how.unattended and status != "parked"):
             raise UsageError(f"run {stored.id} is {status}, and is not resumed")
-        key = _question(history, how.verdict) if how.verdict else None
+        key = None
+        if how.verdict:
+            key = _question(history, how.verdict)
         if status == "succeeded":
             return history
         restored = request.restore(history, stored.workspace, how.config, how.inputs)
@@ -46,15 +50,15 @@ def resume(stored: StoredRun, how: Resumption, listener: run.Listener) -> Histor
         if change and not how.accepts_config(change):
             raise UsageError(f"run {stored.id} is not resumed. If that change is yours, add --accept-config")
         if how.verdict:
-            answer = {"approved": how.verdict.approved, "text": how.verdict.note}
-            stored.append([history.apply, listener], "approval", key=key, **answer)
+            approval = Approval(how.verdict.approved, how.verdict.note)
+            stored.append(approval, key, listeners=[history.apply, listener])
         return run.resume(restored, stored, lock, history, listener)
 
 
 def _question(history: History, verdict: Verdict) -> str:
     waiting = [key for key in history.questions if verdict.step in (None, key)]
-    if history.end["status"] == "succeeded" or not history.questions:
-        raise UsageError(f"run {history.start['run']} is not waiting for an approval")
+    if history.status == "succeeded" or not history.questions:
+        raise UsageError(f"run {history.start.run} is not waiting for an approval")
     if len(waiting) != 1:
         raise UsageError(f"name the approval with --step: {', '.join(history.questions)}")
     return waiting[0]

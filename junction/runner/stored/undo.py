@@ -10,6 +10,7 @@ from pathlib import Path
 from junction import files
 from junction.errors import JunctionError, UsageError
 from junction.journal import keys
+from junction.journal.events import StepStarted
 from junction.journal.runs import StoredRun
 from junction.runner.safeguards import death
 from junction.runner.safeguards.snapshots import steps_at_work, stored_logs
@@ -39,7 +40,10 @@ class Undone:
 
 def diff(stored: StoredRun, step: str | None, *, summary: bool, binary: bool) -> bytes:
     death.tidy(stored)
-    return asyncio.run(_diff(stored, _keys_of(stored, step) if step else None, summary, binary))
+    wanted = None
+    if step:
+        wanted = _keys_of(stored, step)
+    return asyncio.run(_diff(stored, wanted, summary, binary))
 
 
 def undo(stored: StoredRun) -> Undone:
@@ -54,7 +58,8 @@ async def _diff(stored: StoredRun, wanted: set[str] | None, summary: bool, binar
     top = Path(os.path.commonpath([log.repository.root for log in logs]))
     for log in logs:
         entries = [entry for entry in log.entries if entry.author == "run"]
-        if at_work := stored.heartbeat.exists() and steps_at_work(stored):
+        at_work = steps_at_work(stored)
+        if at_work and stored.heartbeat.exists():
             entries.append(Entry("run", await Recorder(log).peek(), keys=at_work))
         chosen = (entry.changes for entry in entries if wanted is None or _is_by(entry, wanted))
         prefix = "".join(f"{part}/" for part in log.repository.root.relative_to(top).parts)
@@ -64,11 +69,11 @@ async def _diff(stored: StoredRun, wanted: set[str] | None, summary: bool, binar
 
 
 def _keys_of(stored: StoredRun, step: str) -> set[str]:
-    started = [event for event in stored.events() if event["type"] == "step_started"]
     known = stored.history().steps
     if step not in known:
         raise UsageError(f"run {stored.id} has no step `{step}`{suggestion(step, known)}")
-    return {event["key"] for event in started if event["step"] == step}
+    started = (entry for entry in stored.entries() if isinstance(entry.event, StepStarted) and entry.event.step == step)
+    return {entry.key for entry in started}
 
 
 def _is_by(entry: Entry, wanted: set[str]) -> bool:
@@ -76,7 +81,8 @@ def _is_by(entry: Entry, wanted: set[str]) -> bool:
 
 
 async def _logs(stored: StoredRun) -> list[SnapshotLog]:
-    if logs := await stored_logs(stored):
+    logs = await stored_logs(stored)
+    if logs:
         return logs
     if files.repository_root(stored.workspace) is None:
         raise JunctionError(f"{stored.workspace} is not in a git repository, and snapshots are taken only there")
@@ -86,7 +92,8 @@ async def _logs(stored: StoredRun) -> list[SnapshotLog]:
 
 
 async def _undo(stored: StoredRun) -> Undone:
-    logs, saved = await _logs(stored), stored.snapshots / "undo"
+    logs = await _logs(stored)
+    saved = stored.snapshots / "undo"
     was_cut_short = saved.exists()
     if was_cut_short:
         undone = Undone(is_redo=saved.read_text(encoding="utf-8") == "redo")
@@ -120,10 +127,9 @@ async def _save_plans(logs: list[SnapshotLog], undone: Undone, workspace: Path) 
     """For all repositories before any is changed."""
     collisions = []
     for log in logs:
+        entries = reversal.last_undo(log) if undone.is_redo else reversal.standing(log)
         try:
-            plan, spared = await reversal.plan(
-                log, reversal.last_undo(log) if undone.is_redo else reversal.standing(log)
-            )
+            plan, spared = await reversal.plan(log, entries)
         except Collisions as found:
             collisions += _shown(log, found.paths, workspace)
             continue
@@ -149,9 +155,9 @@ async def _note_what_stays(log: SnapshotLog, undone: Undone, covered: set[Path],
     for path, reason in log.about.get("left_out", {}).items():
         if reason != "ignored" and log.repository.root / path not in covered:
             undone.left_out.setdefault(reason, []).extend(_shown(log, [path], workspace))
-    undone.guessed += _shown(
-        log, (path for entry in log.entries if entry.is_guessed for path in entry.changes), workspace
-    )
+    for entry in log.entries:
+        if entry.is_guessed:
+            undone.guessed += _shown(log, entry.changes, workspace)
     undone.has_head_moved |= await log.repository.head() not in (None, log.about["head"])
 
 

@@ -2,178 +2,166 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 
-from junction import agents, process
-from junction.agents.driver import Assignment, Conversation, Denial, Report, Seat
+from junction import process
+from junction.agents import driver_for
+from junction.agents.driver import Assignment, Conversation, Seat
+from junction.agents.events import AgentEvent, Noted
+from junction.agents.report import Report
 from junction.config.settings import Agent
 from junction.failover.classifier import providers_message
 from junction.failover.policy import Failure
-from junction.failover.supervision import supervise
-from junction.hub.messages import fields_of
+from junction.failover.supervision import Supervisor
+from junction.journal import events
 from junction.journal.results import Result, succeeded
 from junction.runner import answers
-from junction.runner.delivery.in_place import InPlace
-from junction.runner.safeguards import config_changes
-from junction.runner.steps.command import run_command
+from junction.runner.delivery import Delivery
 from junction.runner.tasks.prepared import PreparedTask
-from junction.text import ending, one_line
+from junction.runner.tasks.progress import ProgressLog
+from junction.runner.tasks.verify import verify
+from junction.text import ending
 
 DEFAULT_IDLE_SECONDS = 15 * 60.0
-QUOTED_LENGTH = 8000
-"""Of an agent's last words, and of what `verify` printed."""
+_LAST_WORDS_LENGTH = 8000
 
 Outcome = Result | Failure | answers.Rejected
 
 
-class VerifyFailed(answers.Rejected):
-    outcome = "verify_failed"
-
-
-@dataclass
 class Attempt:
-    job: PreparedTask
-    agent: Agent
-    alias: str
-    site: InPlace
-    prompt: str
-    conversation: Conversation | None
-    report: Report = field(default_factory=Report)
-    last_words: str = ""
-    _has_shown_work: bool = False
-    _denials: set[Denial] = field(default_factory=set)
+    def __init__(
+        self,
+        task: PreparedTask,
+        agent: Agent,
+        seat: str,
+        delivery: Delivery,
+        prompt: str,
+        conversation: Conversation | None,
+    ) -> None:
+        self.agent = agent
+        self.prompt = prompt
+        self.conversation = conversation
+        """The one that it goes on in."""
+        self.report = Report(conversation)
+        self.last_words = ""
+        """Once it has ended."""
+        self._task = task
+        self._scope = task.scope
+        self._seat = seat
+        self._delivery = delivery
+        self._access = task.declared.access or agent.access
+        self._supervisor = Supervisor(task.scope.redactor)
+        self._log = ProgressLog(task.scope, agent, self._access)
+        self._answer: str | None = None
 
     async def run(self) -> Outcome:
-        scope, outcome = self.job.scope, None
-        who = {"agent": self.agent.name, "cli": self.agent.cli, "seat": self.alias}
-        scope.emit("attempt_started", step=scope.label, prompt=self.prompt, **who)
+        scope = self._scope
+        scope.record(events.AttemptStarted(scope.label, self.prompt, self.agent.name, self.agent.cli, self._seat))
+        outcome: Outcome | None = None
         try:
-            with config_changes.watching(scope):
-                with scope.run.post.listening(self.alias, self._take_note):
-                    answer = await self._work()
+            with scope.watching_the_config():
+                with scope.hub.listening(self._seat, lambda message: self._notice(Noted(message))):
+                    answer = await self._supervised_work()
                     await self._leave_seat()
-                outcome = answer if isinstance(answer, Failure) else await self._check(answer)
+                if isinstance(answer, Failure):
+                    outcome = answer
+                else:
+                    outcome = await self._check(answer)
             return outcome
         finally:
-            self._record(outcome)
+            self._record_end(outcome)
 
-    async def _work(self) -> str | Failure:
-        job, scope, post, report = self.job, self.job.scope, self.job.scope.run.post, self.report
+    def _notice(self, event: AgentEvent) -> None:
+        self.report.add(event)
+        self._supervisor.notice(event)
+        self._log.notice(event)
+
+    async def _supervised_work(self) -> str | Failure:
+        scope = self._scope
+        idle_timeout = self._task.idle_timeout
         # A program may well print nothing until its end.
-        agent, idle_timeout = self.agent, job.idle_timeout or (None if self.agent.run else DEFAULT_IDLE_SECONDS)
-        if scope.run.stage:
-            agent, idle_timeout = scope.run.stage.cast(agent, scope, self.prompt)
-        report.on_activity = self._note_activity
-        report.on_denied = self._note_denial
-        report.on_warning = lambda warning: scope.emit("warning", text=f"{agent.name}: {warning}")
-        report.on_assigned = lambda peer: scope.emit("assigned", peer=peer)
-        report.on_message = self._take_note
-
-        async def work() -> str:
-            own = await scope.run.staff.tracker.secrets.environment(agent)
-            env = process.environment(own, scope.own_variables, self.site.variables)
-            message = {"type": "task_assignment", "task_id": scope.key, "instructions": self.prompt}
-            given = await post.seats.assign(alias=self.alias, assignment=json.dumps(message))
-            assignment = Assignment(
-                agent=agent,
-                prompt=json.loads(given["assignment"])["instructions"],
-                cwd=self.site.folder,
-                env=env,
-                access=job.task.access or agent.access,
-                is_access_required=job.task.access is not None,
-                seat=Seat(given["token"], self.alias, job.role, post, job.coordinator),
-                conversation=self.conversation,
-                in_worktree=job.task.worktree,
-            )
-            return await agents.driver_for(agent.kind or "")(assignment, report)
-
+        if not idle_timeout and not self.agent.run:
+            idle_timeout = DEFAULT_IDLE_SECONDS
+        agent, idle_timeout = scope.world.agent(self.agent, idle_timeout, self.prompt, scope.work)
+        idle_on_hub = None
         # A peer that only reads its mail is not at work, so just what it tells the runner counts.
-        idle_on_hub = None if agent.peer_role else partial(post.seats.idle_seconds, alias=self.alias)
-        return await supervise(work, report, scope.run.redactor, idle_timeout=idle_timeout, idle_on_hub=idle_on_hub)
+        if not agent.peer_role:
+            idle_on_hub = partial(scope.hub.seats.idle_seconds, alias=self._seat)
+        return await self._supervisor.watch(self._work(agent), idle_timeout, idle_on_hub)
+
+    async def _work(self, agent: Agent) -> str:
+        scope = self._scope
+        task = self._task
+        own_variables = await scope.agents.secrets.environment(agent)
+        message = {"type": "task_assignment", "task_id": scope.key, "instructions": self.prompt}
+        given = await scope.hub.seats.assign(alias=self._seat, assignment=json.dumps(message))
+        assignment = Assignment(
+            agent=agent,
+            prompt=json.loads(given["assignment"])["instructions"],
+            cwd=self._delivery.folder,
+            env=process.environment(own_variables, scope.own_variables, self._delivery.variables),
+            access=self._access,
+            is_access_required=task.declared.access is not None,
+            seat=Seat(given["token"], self._seat, task.role, scope.hub, task.coordinator),
+            conversation=self.conversation,
+            in_worktree=task.declared.worktree,
+        )
+        driver = driver_for(agent.kind)(assignment, self._notice)
+        return await driver.work()
 
     async def _leave_seat(self) -> None:
-        scope, post = self.job.scope, self.job.scope.run.post
-        senders = Counter(
-            mail["from"] for mail in await post.seats.vacate(alias=self.alias) if mail["from"] != post.alias
-        )
-        await post.catch_up()
+        hub = self._scope.hub
+        mail = await hub.seats.vacate(alias=self._seat)
+        await hub.catch_up()
+        senders = Counter(message["from"] for message in mail if message["from"] != hub.alias)
         if senders:
-            scope.emit("mail", senders=senders)
+            self._scope.record(events.Mail(senders))
         # Most CLIs carry on without a word when an MCP server is missing.
-        if self.report.conversation and not await post.seats.has_called(alias=self.alias):
-            self.report.on_warning("it worked without the hub, so it could send no notes and read no mail")
+        if self.report.conversation and not await hub.seats.has_called(alias=self._seat):
+            self._scope.warn(
+                f"{self.agent.name}: it worked without the hub, so it could send no notes and read no mail"
+            )
 
     async def _check(self, answer: str) -> Result | answers.Rejected:
-        answer = self.job.scope.passed_on(answer)
-        self.report.last_words = lambda: answer
+        declared = self._task.declared
+        self._answer = self._scope.passed_on(answer)
         try:
-            output = answers.parse(answer, self.job.task.returns, chatty=True)
-            if self.job.task.verify:
-                await self._verify(self.site.folder)
+            output = answers.parse(self._answer, declared.returns, chatty=True)
+            if declared.verify:
+                await verify(declared.verify, self._scope, self.agent, self._delivery)
             result = succeeded(output, self.agent.name)
-            self.job.scope.emit("accepted", result=vars(result))
-            await self.site.deliver()
+            self._scope.record(events.Accepted(result))
+            await self._delivery.deliver()
         except answers.Rejected as rejected:
             return rejected
         return result
 
-    async def _verify(self, folder: Path) -> None:
-        scope = replace(self.job.scope.part(":verify"), cwd=folder)
-        # It runs code that any of the run's agents may have written.
-        is_alone = scope.run.history.agents.keys() == {self.agent.name}
-        withheld = dict.fromkeys(scope.run.staff.tracker.secrets.routed(but_to=self.agent if is_alone else None))
-        command = self.job.task.verify
-        as_text = command if isinstance(command, str) else " ".join(map(scope.render, command))
-        finished = await self.site.verify(lambda own: run_command(command, scope, {**withheld, **own}), as_text)
-        if finished.code != 0:
-            said = (
-                ending(scope.run.redactor.text(stream.text), QUOTED_LENGTH)
-                for stream in (finished.stdout, finished.stderr)
-            )
-            raise VerifyFailed("\n".join([f"the check afterwards {finished.ending}.", *filter(None, said)]))
-
-    def _record(self, outcome: Outcome | None) -> None:
+    def _record_end(self, outcome: Outcome | None) -> None:
+        """None if it was stopped."""
+        reason = ""
         match outcome:
             case Result():
-                word, reason = "ok", ""
+                word = "ok"
             case Failure():
-                word, reason = outcome.kind, outcome.reason
+                word = outcome.kind
+                reason = outcome.reason
+            case answers.Rejected():
+                word = outcome.outcome
+                reason = str(outcome)
+            case None if self._task.deadline.expired():
+                word = "timeout"
             case None:
-                word, reason = "timeout" if self.job.deadline.expired() else "interrupted", ""
-            case _:
-                word, reason = outcome.outcome, str(outcome)
-        scope = self.job.scope
-        self.last_words = ending(scope.run.redactor.text(self.report.last_words()), QUOTED_LENGTH)
-        details = {"outcome": word, "reason": reason, "last_words": self.last_words, "usage": vars(self.report.usage)}
+                word = "interrupted"
+        words = self.report.last_words if self._answer is None else self._answer
+        self.last_words = ending(self._scope.redact(words), _LAST_WORDS_LENGTH)
         is_idle = isinstance(outcome, Failure) and not self._has_worked()
-        scope.emit("attempt_finished", agent=self.agent.name, is_idle=is_idle, **details)
+        self._scope.record(
+            events.AttemptFinished(self.agent.name, word, reason, self.last_words, self.report.usage, is_idle)
+        )
 
     def _has_worked(self) -> bool:
         """As far as can be told. A program that prints nothing but a provider's refusal has not."""
-        printed = self.report.output().strip()
-        return self._has_shown_work or bool(printed and printed != providers_message(printed))
-
-    def _note_activity(self, activity: str) -> None:
-        self._has_shown_work = True
-        self.job.scope.emit("activity", text=self._line(activity))
-
-    def _note_denial(self, denial: Denial) -> None:
-        details = {
-            "tool": self._line(denial.tool),
-            "text": self._line(denial.subject),
-            "setting": self._line(denial.setting),
-        }
-        if denial in self._denials:
-            return
-        self._denials.add(denial)
-        self.job.scope.emit("denied", agent=self.agent.name, **details)
-
-    def _line(self, text: str) -> str:
-        return one_line(self.job.scope.run.redactor.text(text))
-
-    def _take_note(self, message: str) -> None:
-        self._has_shown_work = True
-        note = fields_of(message).get("note")
-        self.job.scope.emit("note", text=note if isinstance(note, str) else message)
+        if self.report.has_progressed or self._log.has_sent_a_note:
+            return True
+        printed = self.report.output.text.strip()
+        return bool(printed) and printed != providers_message(printed)

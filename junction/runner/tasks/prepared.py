@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from junction.config.recipe import Task
 from junction.config.settings import Agent
 from junction.errors import JunctionError
+from junction.journal.events import Messages
 from junction.runner.scope import Scope
 
 DEFAULT_ROLE = "agent"
@@ -14,14 +15,15 @@ DEFAULT_ROLE = "agent"
 @dataclass(frozen=True)
 class PreparedTask:
     scope: Scope
-    task: Task
+    declared: Task
+    """As the recipe has it."""
     prompt: str
     candidates: list[Agent]
     retries: int
     timeout: float | None
     idle_timeout: float | None
-    mail: list[dict[str, str]] = field(default_factory=list)
-    """In the seat's inbox from the start: each {from, message}."""
+    mail: Messages = field(default_factory=list)
+    """In the seat's inbox from the start."""
     coordinator: str | None = None
     """The alias that answers its queries."""
     stands_in_line: bool = True
@@ -33,33 +35,37 @@ class PreparedTask:
 
     @property
     def role(self) -> str:
-        return self.task.role or DEFAULT_ROLE
+        return self.declared.role or DEFAULT_ROLE
 
-    @classmethod
-    def prepare(cls, task: Task, scope: Scope) -> "PreparedTask":
-        scope = scope.inside(task.cwd)
-        if not scope.cwd.is_dir():
-            raise JunctionError(f"the folder {scope.cwd} does not exist")
-        return cls(
-            scope=scope,
-            task=task,
-            prompt=scope.render(task.prompt),
-            candidates=_candidates(task, scope),
-            retries=scope.whole_number("retries", task.retries, least=0),
-            timeout=scope.seconds("timeout", task.timeout),
-            idle_timeout=scope.seconds("idle_timeout", task.idle_timeout),
-        )
+
+def prepare(task: Task, scope: Scope) -> PreparedTask:
+    scope = scope.inside(task.cwd)
+    if not scope.cwd.is_dir():
+        raise JunctionError(f"the folder {scope.cwd} does not exist")
+    return PreparedTask(
+        scope=scope,
+        declared=task,
+        prompt=scope.render(task.prompt),
+        candidates=_candidates(task, scope),
+        retries=scope.whole_number("retries", task.retries, least=0),
+        timeout=scope.seconds("timeout", task.timeout),
+        idle_timeout=scope.seconds("idle_timeout", task.idle_timeout),
+    )
 
 
 def _candidates(task: Task, scope: Scope) -> list[Agent]:
-    staff = scope.run.staff
-    able = staff.candidates(task.agents, task.role, task.access)
-    if not able and staff.candidates(task.agents, task.role, None):
+    able = scope.agents.able(task.agents, task.role, task.access)
+    if not able and scope.agents.able(task.agents, task.role, access=None):
         raise JunctionError(f"it needs `access: {task.access}`, which none of its agents has")
     if not able:
         raise JunctionError(f"none of these is installed: {', '.join(task.agents)}")
-    workers = {worker for step_id in task.unlike for worker in scope.run.history.workers(step_id, scope.key)}
-    authors, vendors = {name for name, _ in workers}, {cli for _, cli in workers if cli}
+    authors = set()
+    vendors = set()
+    for step_id in task.unlike:
+        for name, cli in scope.history.workers(step_id, scope.key):
+            authors.add(name)
+            if cli:
+                vendors.add(cli)
     unlike = [agent for agent in able if agent.name not in authors and agent.cli not in vendors]
     if not unlike:
         raise JunctionError(

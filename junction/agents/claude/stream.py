@@ -1,0 +1,156 @@
+"""The events in the stream of Claude Code."""
+
+import re
+from dataclasses import replace
+from http import HTTPStatus
+
+from junction.agents import events
+from junction.agents.stream import SERVER_NAME, Events, Json, Stream, subject_of, text
+from junction.agents.usage import Usage
+
+_EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_BOOKKEEPING_TOOLS = ("TodoWrite", "TaskUpdate", f"mcp__{SERVER_NAME}__")
+_RETRIES_TO_REFRESH = 2
+"""With a sign-in it reports a 401, and only then refreshes its token."""
+_INPUT_KINDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+class ClaudeStream(Stream):
+    def __init__(self, totals: Usage | None = None, *, has_a_billed_variable: bool = False) -> None:
+        super().__init__(totals)
+        self._cost_at_the_start = self.totals.cost_usd or 0
+        self._usage = Usage()
+        self._is_billed = has_a_billed_variable
+        """It reports a price under a subscription too. A token or a cloud also shows as no key."""
+        self._key_source: str | None = None
+        self._calls: dict[str, Json] = {}
+        self._error_code = ""
+        self._reset = ""
+        self._reply = ""
+        self._earlier_parts = ""
+        """Of an answer that was cut off at the output limit, and that the model goes on with."""
+        self._closing_words = ""
+        """What it has said since its last tool call that did any work."""
+
+    def events_of(self, line: Json) -> Events:
+        match line["type"], line.get("subtype"):
+            case "system", "init":
+                self._key_source = line.get("apiKeySource")
+                yield events.InConversation(text(line["session_id"]))
+            case "system", "api_retry":
+                yield from self._retry(line)
+            case "rate_limit_event", _:
+                self._note_limit(line["rate_limit_info"])
+            case "assistant", _:
+                yield from self._from_the_model(line)
+            case "user", _:
+                yield from self._to_the_model(line)
+            case "result", _:
+                yield from self._result(line)
+
+    def _retry(self, line: Json) -> Events:
+        status = line.get("error_status")
+        can_refresh = status == HTTPStatus.UNAUTHORIZED and self._key_source != "ANTHROPIC_API_KEY"
+        if can_refresh and line.get("attempt", 1) <= _RETRIES_TO_REFRESH:
+            return
+        if status:
+            yield events.Retrying(f"API error {status}: {line.get('error')}")
+        else:
+            yield events.Retrying("API connection error")
+
+    def _note_limit(self, limit: Json) -> None:
+        if limit.get("isUsingOverage"):
+            self._is_billed = True
+        elif limit["status"] == "rejected" and "resetsAt" in limit:
+            self._reset = f"resets_at: {limit['resetsAt']}"
+
+    def _from_the_model(self, line: Json) -> Events:
+        if isinstance(line.get("error"), str):
+            self._error_code = line["error"]
+            return
+        is_a_sub_agent = line.get("parent_tool_use_id") is not None
+        for block in line["message"]["content"]:
+            if block["type"] == "text":
+                yield from self._words(text(block["text"]), is_a_sub_agent)
+            elif block["type"] == "tool_use":
+                yield from self._call(block, is_a_sub_agent)
+
+    def _words(self, words: str, is_a_sub_agent: bool) -> Events:
+        if not is_a_sub_agent:
+            self._reply += words
+            self._closing_words = self._earlier_parts + self._reply
+        if words.strip():
+            yield events.Said(words)
+
+    def _call(self, block: Json, is_a_sub_agent: bool) -> Events:
+        tool = text(block["name"])
+        self._calls[block.get("id", "")] = block
+        if not is_a_sub_agent and not tool.startswith(_BOOKKEEPING_TOOLS):
+            self._closing_words = ""
+        yield events.ToolUsed(tool)
+
+    def _to_the_model(self, line: Json) -> Events:
+        if line.get("parent_tool_use_id") is None:
+            # It has the model go on with an answer that was cut off, and then reports only the last part.
+            if line.get("isSynthetic") and "Output token limit hit" in str(line["message"]):
+                self._earlier_parts += self._reply
+            else:
+                self._earlier_parts = ""
+            self._reply = ""
+        content = line["message"]["content"]
+        if isinstance(content, str):
+            return
+        for block in content:
+            call = self._calls.pop(block.get("tool_use_id", ""), None)
+            # Under `read` the other tools are left out, and so are missing from the result's own list.
+            if call and block.get("is_error") and "is disabled for this session" in str(block["content"]):
+                yield _denial(call["name"], call["input"])
+
+    def _result(self, line: Json) -> Events:
+        """After a sub-agent in the background there is a second."""
+        # A failed run's subtype is "success" too.
+        if line["is_error"] is False and line["subtype"] == "success":
+            # With a Stop hook, some versions leave this field empty.
+            if line.get("result"):
+                self._closing_words = self._earlier_parts + str(line["result"])
+            self._reply = ""
+            yield events.Ended(self._closing_words)
+        else:
+            yield events.Ended(None)
+            yield events.Erred(self._error(line))
+        for denial in line.get("permission_denials") or ():
+            yield _denial(text(denial["tool_name"]), denial.get("tool_input") or {})
+        yield self._spent(line["usage"], line.get("total_cost_usd"))
+
+    def _error(self, line: Json) -> str:
+        said = line.get("result") or " ".join(line.get("errors") or [])
+        details = [self._error_code, line["subtype"].removeprefix("success"), self._reset]
+        if status := line.get("api_error_status"):
+            details.insert(0, f"status {status}")
+        if any(details):
+            return f"{said} ({', '.join(filter(None, details))})"
+        return str(said)
+
+    def _spent(self, tokens: Json, total_cost: float | None) -> events.Spent:
+        """The tokens are those since the last result, and the cost is the whole conversation's."""
+        read = (self._usage.input_tokens or 0) + sum(tokens.get(kind) or 0 for kind in _INPUT_KINDS)
+        written = (self._usage.output_tokens or 0) + tokens["output_tokens"]
+        usage = replace(self._usage, input_tokens=read, output_tokens=written)
+        if total_cost is not None:
+            cost = max(0, total_cost - self._cost_at_the_start)
+            if self._is_billed or self._key_source != "none":
+                usage = replace(usage, cost_usd=cost, estimated_cost_usd=None)
+            else:
+                usage = replace(usage, cost_usd=0.0, estimated_cost_usd=cost)
+            self.totals = Usage(cost_usd=total_cost)
+        self._usage = usage
+        return events.Spent(usage, self.totals)
+
+
+def _denial(tool: str, arguments: Json) -> events.Denied:
+    if tool in _EDITING_TOOLS:
+        return events.Denied(tool, subject_of(arguments), needs="edit")
+    rule = tool
+    if program := re.match(r"[\w./-]+", str(arguments.get("command", ""))):
+        rule += f"({program[0]}:*)"
+    return events.Denied(tool, subject_of(arguments), narrower_way=f'give it args: ["--allowedTools={rule}"]')

@@ -1,0 +1,130 @@
+"""What a driver tells of an agent at work. The events are the same for every kind of agent."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from junction.agents.usage import Usage
+
+
+class Heard(NamedTuple):
+    """The agent has given a sign of life."""
+
+
+class AwaitingPeer(NamedTuple):
+    """Nobody has the task, so nobody is silent until the next `Heard`."""
+
+
+class Printed(NamedTuple):
+    """A piece of what a `run` agent prints."""
+
+    chunk: bytes
+    is_error_output: bool
+
+
+class InConversation(NamedTuple):
+    id: str
+
+
+class Saying(NamedTuple):
+    """A message so far. A secret may be cut in two at its end, so it must not be shown."""
+
+    text: str
+
+
+class Said(NamedTuple):
+    text: str
+
+
+class ToolUsed(NamedTuple):
+    tool: str
+
+
+class Progressed(NamedTuple):
+    """Any other sign of work, in words."""
+
+    text: str
+
+
+class Denied(NamedTuple):
+    """The model wanted a tool, and the CLI did not let it have that."""
+
+    tool: str
+    subject: str
+    """The command or the file."""
+    needs: str = "full"
+    """The access level that allows it."""
+    narrower_way: str = ""
+    """How to allow only this, if the CLI has a way."""
+
+
+class Retrying(NamedTuple):
+    """The CLI has met an error, and is about to try again by itself."""
+
+    error: str
+
+
+class Erred(NamedTuple):
+    """The CLI has reported an error. Only `Ended` says whether that is final."""
+
+    error: str
+
+
+class Spent(NamedTuple):
+    usage: Usage
+    """Of this attempt so far."""
+    totals: Usage
+    """The figures that this CLI counts from the start of a conversation."""
+
+
+class Ended(NamedTuple):
+    """A turn is over. If another follows, the last one counts."""
+
+    answer: str | None
+    """None if it ended badly."""
+
+
+class Unreadable(NamedTuple):
+    """A line that is not JSON, or a known event in a shape that the driver does not know. It fails no attempt."""
+
+    line: str
+    is_json: bool
+
+
+class Assigned(NamedTuple):
+    peer: str
+
+
+class Noted(NamedTuple):
+    """What a peer tells the runner while it works."""
+
+    message: str
+
+
+class Warned(NamedTuple):
+    text: str
+
+
+AgentEvent = (
+    Heard
+    | AwaitingPeer
+    | Printed
+    | InConversation
+    | Saying
+    | Said
+    | ToolUsed
+    | Progressed
+    | Denied
+    | Retrying
+    | Erred
+    | Spent
+    | Ended
+    | Unreadable
+    | Assigned
+    | Noted
+    | Warned
+)
+Progress = Said | ToolUsed | Progressed
+"""The events that show the model at work."""
+
+Emit = Callable[[AgentEvent], None]
+"""A callback and not an iterator, so that what was told outlasts a cancellation."""

@@ -1,0 +1,48 @@
+"""An access level as OpenCode's permissions.
+
+The last rule that matches decides, and a profile's come after the user's. So the user's are repeated here. Nothing may
+ask, or that ends the run without an answer.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from junction.agents.cli import settings_in
+from junction.agents.stream import SERVER_NAME
+
+_READING = ("read", "glob", "grep", "list", "todowrite", "skill", f"{SERVER_NAME}_*")
+_TOOLS = {"read": _READING, "edit": (*_READING, "edit")}
+_OFF_LIMITS = {
+    "read": {"*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
+    # What is written there runs as a command.
+    "edit": dict.fromkeys([".git", ".git/*", "*/.git", "*/.git/*", "*.opencode/*", "*opencode.json*"], "deny"),
+}
+
+
+def permissions_for(access: str, trusted: Iterable[Path], untrusted: Iterable[Path]) -> dict[str, Any]:
+    """The rules in the `trusted` config files hold as they are. The `untrusted` ones can only deny."""
+    if access == "full":
+        return {"*": "allow", "question": "deny"}
+    own = settings_in(trusted, "permission")
+    added = settings_in(untrusted, "permission")
+    permissions: dict[str, Any] = {"*": "deny"}
+    for tool in _TOOLS[access]:
+        rules = {"*": "allow"} | _rules(own.get(tool, []))
+        denied = {pattern: verdict for pattern, verdict in _rules(added.get(tool, [])).items() if verdict == "deny"}
+        for pattern, verdict in (_OFF_LIMITS.get(tool, {}) | denied).items():
+            rules.pop(pattern, None)  # So that it comes last.
+            rules[pattern] = verdict
+        permissions[tool] = rules if len(rules) > 1 else rules["*"]
+    return permissions
+
+
+def _rules(settings: list[Any]) -> dict[str, str]:
+    """A tool's setting is one verdict, or one for each pattern."""
+    rules = {}
+    for setting in settings:
+        if not isinstance(setting, dict):
+            setting = {"*": setting}
+        for pattern, verdict in setting.items():
+            rules[pattern] = "deny" if verdict == "deny" else "allow"
+    return rules

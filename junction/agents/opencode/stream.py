@@ -1,0 +1,80 @@
+"""The events in the stream of OpenCode."""
+
+import re
+
+from junction.agents import events
+from junction.agents.stream import Events, Json, Stream, subject_of, text
+from junction.agents.usage import Usage
+
+_EDITING = ("edit", "write", "apply_patch", "patch")
+_REFUSAL = re.compile(
+    r"Model tried to call unavailable tool|The user has specified a rule|The user rejected permission"
+)
+# A "small" request is a side job, such as a title.
+_RETRY = re.compile(r'message="stream error".* small=false .*?error\.error="(.*)')
+
+
+class OpenCodeStream(Stream):
+    def __init__(self) -> None:
+        super().__init__()
+        self._conversation_id = ""
+        self._words_of_the_step = ""
+        self._usage = Usage()
+
+    def events_of(self, line: Json) -> Events:
+        conversation_id = line.get("sessionID")
+        if conversation_id and conversation_id != self._conversation_id:
+            self._conversation_id = text(conversation_id)
+            yield events.InConversation(conversation_id)
+        match line["type"]:
+            case "step_start":
+                self._words_of_the_step = ""
+            case "text":
+                self._words_of_the_step += line["part"]["text"]
+                if self._words_of_the_step.strip():
+                    yield events.Said(self._words_of_the_step)
+            case "tool_use":
+                yield from _call(text(line["part"]["tool"]), line["part"]["state"])
+            case "step_finish":
+                yield from self._end_of_step(line["part"])
+            case "error":
+                error = _error(line["error"])
+                yield events.Ended(None)
+                yield events.Erred(error)
+
+    def read_error(self, line: str) -> Events:
+        if found := _RETRY.search(line):
+            yield events.Retrying(found[1].removesuffix('"'))
+
+    def _end_of_step(self, part: Json) -> Events:
+        if part["reason"] == "stop":
+            yield events.Ended(self._words_of_the_step)
+        else:
+            yield events.Ended(None)
+        if part["reason"] == "length":
+            yield events.Erred("the answer exceeded the output token maximum")
+        tokens = part["tokens"]
+        read = (self._usage.input_tokens or 0) + tokens["input"] + sum(tokens["cache"].values())
+        written = (self._usage.output_tokens or 0) + tokens["output"] + tokens["reasoning"]
+        cost = (self._usage.cost_usd or 0) + (part.get("cost") or 0)
+        # It reports 0 for a model whose price it does not know.
+        self._usage = Usage(read, written, cost or None)
+        yield events.Spent(self._usage, Usage())
+
+
+def _call(tool: str, state: Json) -> Events:
+    yield events.ToolUsed(tool)
+    if _REFUSAL.match(state.get("error", "")):
+        needs = "edit" if tool in _EDITING else "full"
+        yield events.Denied(tool, subject_of(state["input"]), needs)
+
+
+def _error(error: Json) -> str:
+    data = error.get("data") or {}
+    headers = data.get("responseHeaders") or {}
+    parts = [error.get("name"), data.get("responseBody") or data.get("message")]
+    if data.get("statusCode"):
+        parts.append(f"status {data['statusCode']}")
+    if headers.get("retry-after"):
+        parts.append(f"retry-after: {headers['retry-after']}")
+    return " ".join(filter(None, parts))

@@ -1,0 +1,94 @@
+"""What a history knows of one step, one task and one attempt."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from junction.journal import events
+from junction.journal.results import Result
+from junction.journal.usage import TotalUsage
+
+REJECTIONS = ("wrong_answer", "verify_failed", "conflict")
+"""The outcomes of an attempt whose agent is well, but whose work was not accepted."""
+
+
+@dataclass
+class AttemptRecord:
+    agent: str
+    outcome: str = "running"
+    denials: list[events.Denied] = field(default_factory=list)
+
+    def summary(self) -> dict[str, Any]:
+        summary: dict[str, Any] = {"agent": self.agent, "outcome": self.outcome}
+        if self.denials:
+            summary["denials"] = [denial._asdict() for denial in self.denials]
+        return summary
+
+
+@dataclass
+class StepRecord:
+    result: Result = field(default_factory=lambda: Result("pending"))
+    attempts: list[AttemptRecord] = field(default_factory=list)
+    usage: TotalUsage = field(default_factory=TotalUsage)
+
+    @property
+    def agents(self) -> list[str]:
+        """Those that worked on it, in order."""
+        return list(dict.fromkeys(attempt.agent for attempt in self.attempts))
+
+    def summary(self) -> dict[str, Any]:
+        always = ("output", "agent")
+        summary = {name: value for name, value in vars(self.result).items() if value is not None or name in always}
+        summary.pop("is_final", None)
+        summary["attempts"] = [attempt.summary() for attempt in self.attempts]
+        return summary
+
+
+class Stop(NamedTuple):
+    """Why an agent did not get to the end of a task."""
+
+    agent: str
+    kind: str
+    reason: str
+
+
+@dataclass
+class TaskRecord:
+    is_counted: bool = False
+    """Against `limits.max_tasks`."""
+    start: events.TaskStarted | None = None
+    worktrees: list[str] = field(default_factory=list)
+    accepted: Result | None = None
+    """An answer that has passed its checks. From then on only the merge is left to do."""
+    is_merged: bool = False
+    changes: list[str] | None = None
+    """The files that its merge has changed."""
+    notes: list[str] = field(default_factory=list)
+    last_words: str = ""
+    last_agent: str = ""
+    stopped: Stop | None = None
+    """Of the last agent that worked on the task and did not get to its end."""
+    passed_over: list[str] = field(default_factory=list)
+    """The agents after that one, which failed before they showed any work."""
+    mail: events.Messages = field(default_factory=list)
+    """What its seat held when it parked."""
+
+    def add_merge(self, merge: events.Merged) -> None:
+        self.is_merged = not merge.conflicts
+        self.changes = merge.changes
+        if merge.conflicts:
+            self.accepted = None
+            self.start = None
+
+    def add_attempt(self, attempt: events.AttemptFinished) -> None:
+        has_a_predecessor = self.stopped or self.last_words
+        if attempt.is_idle and has_a_predecessor:
+            self.passed_over.append(f"{attempt.agent} ({attempt.outcome}: {attempt.reason})")
+            if self.stopped is None:
+                self.stopped = Stop(self.last_agent, "task", "its answer was not accepted")
+            return
+        self.passed_over = []
+        self.last_agent = attempt.agent
+        if attempt.outcome not in ("ok", *REJECTIONS):
+            self.stopped = Stop(attempt.agent, attempt.outcome, attempt.reason or "the run was stopped")
+        if attempt.last_words:
+            self.last_words = attempt.last_words
