@@ -14,7 +14,9 @@ _PACKAGE = Path(__file__).parent
 def shipped(name: str) -> Path:
     """A top-level data folder of the project. A wheel has it inside the package, a checkout beside it."""
     inside = _PACKAGE / name
-    return inside if inside.is_dir() else _PACKAGE.parent / name
+    if inside.is_dir():
+        return inside
+    return _PACKAGE.parent / name
 
 
 def user_state_folder() -> Path:
@@ -24,7 +26,10 @@ def user_state_folder() -> Path:
 
 
 def repository_root(folder: Path) -> Path | None:
-    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
+    for candidate in (folder, *folder.parents):
+        if (candidate / ".git").exists():
+            return candidate
+    return None
 
 
 def git_folder(root: Path) -> Path | None:
@@ -39,7 +44,9 @@ def git_folder(root: Path) -> Path | None:
 
 
 def named_git_folder(root: Path) -> Path:
-    return root / os.fsdecode((root / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
+    """The folder that a checkout's `.git` file points to."""
+    line = os.fsdecode((root / ".git").read_bytes())
+    return root / line.removeprefix("gitdir: ").rstrip("\r\n")
 
 
 def is_own(path: Path) -> bool:
@@ -48,7 +55,10 @@ def is_own(path: Path) -> bool:
 
 
 def up_to_repository_root(start: Path) -> list[Path]:
-    """Outside a repository a parent may be anybody's, as /tmp is, so there it is the folder alone."""
+    """A folder and its parents, as far as the root of its repository.
+
+    Outside a repository a parent may be anybody's, as /tmp is, so there it is the folder alone.
+    """
     top = repository_root(start) or start
     return [folder for folder in (start, *start.parents) if folder.is_relative_to(top)]
 
@@ -65,19 +75,26 @@ def make_folder(folder: Path) -> Path:
 
 
 def remove_folder(folder: Path) -> None:
-    """Delete all of it that can be, also inside folders that a tool has made read-only."""
+    """Delete as much of a folder as can be deleted, also inside folders that a tool has made read-only."""
     import shutil
 
     shutil.rmtree(folder, ignore_errors=True)
     if folder.is_dir() and not folder.is_symlink():
-        for parent, folders, names in os.walk(folder):
-            # Only Windows minds a file's own mode, and elsewhere a file may be a hard link to one of the user's.
-            blocking = folders + names if sys.platform == "win32" else folders
-            for path in (Path(parent), *(Path(parent, name) for name in blocking)):
-                with suppress(OSError):
-                    if not path.is_symlink():
-                        path.chmod(0o700)
+        _make_deletable(folder)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _make_deletable(folder: Path) -> None:
+    for parent, folder_names, file_names in os.walk(folder):
+        blocking = [Path(parent)]
+        blocking += [Path(parent, name) for name in folder_names]
+        # Only Windows minds a file's own mode, and elsewhere a file may be a hard link to one of the user's.
+        if sys.platform == "win32":
+            blocking += [Path(parent, name) for name in file_names]
+        for path in blocking:
+            with suppress(OSError):
+                if not path.is_symlink():
+                    path.chmod(0o700)
 
 
 def try_lock(path: Path, seconds: float = 0) -> ExitStack | None:
@@ -94,7 +111,9 @@ def try_lock(path: Path, seconds: float = 0) -> ExitStack | None:
 
 
 def locked(path: Path, seconds: float = _LOCK_TIMEOUT_SECONDS) -> ExitStack:
-    if (held := try_lock(path, seconds)) is None:
+    """Like `try_lock`, but it raises OSError if the lock does not come free in time."""
+    held = try_lock(path, seconds)
+    if held is None:
         raise _still_held(path, seconds)
     return held
 
@@ -105,11 +124,13 @@ async def locked_in_turn(path: Path, seconds: float = _LOCK_TIMEOUT_SECONDS) -> 
 
     loop = asyncio.get_running_loop()
     give_up_at = loop.time() + seconds
-    while (held := try_lock(path)) is None:
+    while True:
+        held = try_lock(path)
+        if held is not None:
+            return held
         if loop.time() > give_up_at:
             raise _still_held(path, seconds)
         await asyncio.sleep(_LOCK_POLL_SECONDS)
-    return held
 
 
 def _still_held(path: Path, seconds: float) -> OSError:
@@ -117,7 +138,7 @@ def _still_held(path: Path, seconds: float) -> OSError:
 
 
 def write_if_different(path: Path, content: bytes) -> None:
-    """For a small file that several junctions may set up at once. It needs no room when all is as it should be."""
+    """Write a small file that several junctions may set up at once. If it is already right, no disk space is needed."""
     with suppress(FileNotFoundError):
         if path.read_bytes() == content:
             return
@@ -137,7 +158,9 @@ def replace(path: Path, content: str | bytes, *, private: bool = True, sync: boo
     try:
         mode = 0o600 if private or path.exists() else 0o666
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            if isinstance(content, str):
+                content = content.encode()
+            file.write(content)
             file.flush()
             if sync:
                 os.fsync(file.fileno())

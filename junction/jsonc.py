@@ -13,28 +13,32 @@ _COMMENT = r"(?s)//.*|/\*.*\*/"
 class _Member:
     name: str
     first: int
+    """The index of its key's token."""
     last: int
-    """Indexes of its key's token, and of its value's last."""
+    """The index of its value's last token."""
+
+    @property
+    def value_start(self) -> int:
+        """The index of its value's first token, which follows the key and the colon."""
+        return self.first + 2
 
 
 class JsonText:
-    """Raises ValueError for text that is not a JSON object, with or without comments and trailing commas."""
+    """The text of a JSON object, which may have comments and trailing commas. Other text raises ValueError."""
 
     def __init__(self, text: str) -> None:
         self.text = text
         self._tokens = [token for token in _TOKEN.finditer(text) if not re.fullmatch(_COMMENT, token[0])]
-        words = [token[0] for token in self._tokens]
-        kept = (
-            word for word, after in zip(words, [*words[1:], ""], strict=True) if word != "," or after not in ("]", "}")
-        )
+        words = _without_trailing_commas([token[0] for token in self._tokens])
         try:
-            self.value: dict[str, Any] = json.loads(" ".join(kept))
+            self.value: dict[str, Any] = json.loads(" ".join(words))
         except RecursionError:
             raise ValueError("it is nested too deeply") from None
         if not isinstance(self.value, dict):
             raise ValueError("it is not a JSON object")
 
     def with_member(self, path: tuple[str, ...], value: Any) -> "JsonText":
+        """A copy in which the member at this path has this value. Objects that are missing on the way are made."""
         opening = 0
         for depth, name in enumerate(path):
             if self._tokens[opening][0] != "{":
@@ -44,30 +48,38 @@ class JsonText:
                 for inner in reversed(path[depth + 1 :]):
                     value = {inner: value}
                 return self._inserted(opening, depth + 1, name, value)
-            opening = member.first + 2
+            opening = member.value_start
         assert member is not None
-        return self._spliced(self._tokens[opening].start(), self._tokens[member.last].end(), json.dumps(value))
+        start = self._tokens[member.value_start].start()
+        end = self._tokens[member.last].end()
+        return self._spliced(start, end, json.dumps(value))
 
     def without_member(self, path: tuple[str, ...]) -> "JsonText":
-        """The member must exist."""
+        """A copy without the member at this path, which must exist."""
         opening = 0
         for name in path:
             member = self._find(opening, name)
             assert member is not None
-            opening = member.first + 2
+            opening = member.value_start
         assert member is not None
-        before, after = self._tokens[member.first - 1], self._tokens[member.last + 1]
-        start = len(self.text[: self._tokens[member.first].start()].rstrip())
+        before = self._tokens[member.first - 1]
+        after = self._tokens[member.last + 1]
+        key_start = self._tokens[member.first].start()
+        start = len(self.text[:key_start].rstrip())
         # A comment to the end of the line keeps its line break.
-        start = self._tokens[member.first].start() if "//" in self.text[before.end() : start] else start
+        if "//" in self.text[before.end() : start]:
+            start = key_start
         if after[0] == ",":
             return self._spliced(start, after.end(), "")
-        between = self.text[before.end() : start]
-        return self._spliced(before.start(), self._tokens[member.last].end(), before[0].strip(",") + between)
+        # It is the last member, so the comma before it has to go too.
+        kept = before[0].strip(",") + self.text[before.end() : start]
+        return self._spliced(before.start(), self._tokens[member.last].end(), kept)
 
     def _find(self, opening: int, name: str) -> _Member | None:
-        """The last of that name, which is the one that counts."""
-        found, depth, first = None, 0, opening + 1
+        """A member of the object whose `{` is the token `opening`. Of several with one name, the last counts."""
+        found = None
+        depth = 0
+        first = opening + 1
         for index in range(opening + 1, len(self._tokens)):
             word = self._tokens[index][0]
             if depth == 0 and word in (",", "}"):
@@ -76,19 +88,41 @@ class JsonText:
                 if word == "}":
                     break
                 first = index + 1
-            depth += (word in ("{", "[")) - (word in ("}", "]"))
+            if word in ("{", "["):
+                depth += 1
+            elif word in ("}", "]"):
+                depth -= 1
         return found
 
     def _inserted(self, opening: int, depth: int, name: str, value: Any) -> "JsonText":
+        """A copy with a new first member in the object whose `{` is the token `opening`."""
         newline = "\r\n" if "\r\n" in self.text else "\n"
-        step = found[1] if (found := re.search(r'\n([ \t]+)"', self.text)) else "  "
-        member = f"\n{json.dumps(name)}: {json.dumps(value, indent=step)}".replace("\n", newline + step * depth)
-        brace, following = self._tokens[opening], self._tokens[opening + 1]
+        indent = self._indent()
+        member = f"\n{json.dumps(name)}: {json.dumps(value, indent=indent)}"
+        member = member.replace("\n", newline + indent * depth)
+        brace = self._tokens[opening]
+        following = self._tokens[opening + 1]
         if following[0] != "}":
             member += ","
         elif "\n" not in self.text[brace.end() : following.start()]:
-            member += newline + step * (depth - 1)
+            member += newline + indent * (depth - 1)
         return self._spliced(brace.end(), brace.end(), member)
+
+    def _indent(self) -> str:
+        """One level of indentation, as this text has it."""
+        found = re.search(r'\n([ \t]+)"', self.text)
+        if found:
+            return found[1]
+        return "  "
 
     def _spliced(self, start: int, end: int, text: str) -> "JsonText":
         return JsonText(self.text[:start] + text + self.text[end:])
+
+
+def _without_trailing_commas(words: list[str]) -> list[str]:
+    kept = []
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        is_trailing_comma = word == "," and following in ("]", "}")
+        if not is_trailing_comma:
+            kept.append(word)
+    return kept

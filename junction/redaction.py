@@ -12,6 +12,7 @@ TOKEN_PREFIX = "jct_"
 
 SHORTEST_AMBIENT_SECRET = 12
 SHORTEST_ROUTED_SECRET = 4
+_SHORTEST_FIRST_LINE = SHORTEST_AMBIENT_SECRET // 2
 
 _CREDENTIAL_NAME = re.compile(
     r"(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|CREDENTIALS?|PASSPHRASE)(?:_|$)|APIKEY|TOKEN(?:_|$)|SECRET|PASSW(?:OR)?D",
@@ -58,27 +59,40 @@ class Redactor:
 
     def learn_variable(self, name: str, value: str, *, in_a_recipe: bool = False) -> None:
         """Learn the value if it and its name look like a credential's."""
-        if len(value) < SHORTEST_AMBIENT_SECRET or not _CREDENTIAL_NAME.search(name) or _HARMLESS_NAME.search(name):
+        if len(value) < SHORTEST_AMBIENT_SECRET:
+            return
+        if not _CREDENTIAL_NAME.search(name) or _HARMLESS_NAME.search(name):
             return
         if _is_a_path(value, may_be_missing="PASS" not in name.upper()):
             return
         # A "key" is often the name of a setting. In the environment, words with hyphens may also be a passphrase.
-        is_a_name = _NAME_OF_A_SETTING.fullmatch(value) and (in_a_recipe or "-" not in value)
-        if _SURELY_A_CREDENTIAL.search(name) or not is_a_name:
+        may_be_a_passphrase = "-" in value and not in_a_recipe
+        if _SURELY_A_CREDENTIAL.search(name) or may_be_a_passphrase or not _NAME_OF_A_SETTING.fullmatch(value):
             self.learn(value)
 
     def learn(self, secret: str) -> None:
+        """Mask this secret from now on, also as JSON would spell it."""
         secret = secret.strip()
-        # A password manager's entry has the password on one of its lines.
-        for number, line in enumerate(secret.splitlines() if "\n" in secret else ()):
-            if len(line.strip()) >= (SHORTEST_AMBIENT_SECRET if number else SHORTEST_AMBIENT_SECRET // 2):
-                self.learn(line)
+        if "\n" in secret:
+            self._learn_lines(secret)
         if len(secret) >= SHORTEST_ROUTED_SECRET and secret not in self._secrets:
-            spellings = {secret, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]}
+            in_ascii_json = json.dumps(secret)[1:-1]
+            in_unicode_json = json.dumps(secret, ensure_ascii=False)[1:-1]
+            spellings = {secret, in_ascii_json, in_unicode_json}
             # The longest goes first, in case one secret holds another.
             self._secrets = sorted({*self._secrets, *spellings}, key=len, reverse=True)
 
+    def _learn_lines(self, secret: str) -> None:
+        """A password manager's entry has the password on one of its lines."""
+        first_line, *other_lines = secret.splitlines()
+        if len(first_line.strip()) >= _SHORTEST_FIRST_LINE:
+            self.learn(first_line)
+        for line in other_lines:
+            if len(line.strip()) >= SHORTEST_AMBIENT_SECRET:
+                self.learn(line)
+
     def text(self, text: str) -> str:
+        """Mask every secret in the text. Text that is JSON stays valid JSON."""
         masked = self._mask(text)
         if masked == text or not _is_json(text):
             return masked
@@ -104,15 +118,22 @@ class Redactor:
         return text
 
     def _mask_json_token(self, found: re.Match[str]) -> str:
-        value = json.loads(found[0]) if found[0].startswith('"') else found[0]
+        token = found[0]
+        value = token
+        if token.startswith('"'):
+            value = json.loads(token)
         masked = self._mask(value)
-        return found[0] if masked == value else json.dumps(masked, ensure_ascii=False)
+        if masked == value:
+            return token
+        return json.dumps(masked, ensure_ascii=False)
 
 
 def _is_a_path(value: str, *, may_be_missing: bool) -> bool:
     """An encoded secret can start with a slash too, but is not made of words."""
     starts_as_one = re.match(r"(?:~|\.\.?)?/|[A-Za-z]:\\", value)
-    return bool(may_be_missing and starts_as_one and _is_words(value)) or (os.sep in value and os.path.lexists(value))
+    if may_be_missing and starts_as_one and _is_words(value):
+        return True
+    return os.sep in value and os.path.lexists(value)
 
 
 def _is_words(value: str) -> bool:

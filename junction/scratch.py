@@ -27,21 +27,33 @@ def folder(parent: Path | None = None) -> Iterator[Path]:
 def sweep(parent: Path | None = None) -> None:
     """Delete the folders that nobody holds."""
     with suppress(OSError):
-        for holder in (parent or Path(tempfile.gettempdir())).glob(f"{_PREFIX}*"):
+        parent = parent or Path(tempfile.gettempdir())
+        for holder in parent.glob(f"{_PREFIX}*"):
             with suppress(OSError):
-                if not holder.is_symlink() and files.is_own(holder) and (lock := files.try_lock(holder / "work")):
-                    with lock:
-                        files.remove_folder(holder)
-                    if sys.platform == "win32":  # It does not delete a lock that is held.
-                        files.remove_folder(holder)
+                _remove_if_abandoned(holder)
+
+
+def _remove_if_abandoned(holder: Path) -> None:
+    if holder.is_symlink() or not files.is_own(holder):
+        return
+    lock = files.try_lock(holder / "work")
+    if lock is None:
+        return
+    with lock:
+        files.remove_folder(holder)
+    if sys.platform == "win32":  # It does not delete a lock that is held.
+        files.remove_folder(holder)
 
 
 def _claim(parent: Path | None) -> tuple[Path, ExitStack]:
+    """Make a folder that will hold the scratch folder and its lock, and take that lock."""
     while True:
         holder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
         # Another junction's sweep can come between the folder and its lock.
         with suppress(FileNotFoundError):
-            if lock := files.try_lock(holder / "work"):
-                if os.path.lexists(holder / "work.lock"):
-                    return holder, lock
-                lock.close()
+            lock = files.try_lock(holder / "work")
+            if lock is None:
+                continue
+            if os.path.lexists(holder / "work.lock"):
+                return holder, lock
+            lock.close()

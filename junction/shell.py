@@ -23,7 +23,8 @@ _STOPS_IN_PIPES = (
     """_junction_feeds() { set -- $?; trap '[ $? != 141 ] || exit 0' EXIT; trap 'exit 141' PIPE; return $1; }; """
 )
 _EXPORTS_FUNCTIONS = re.compile(r"\b(?:export|declare|typeset) +-x?f")
-_BEFORE, _AFTER = b"{ _junction_feeds && :; ", b"; }"
+_BEFORE_FEEDER = b"{ _junction_feeds && :; "
+_AFTER_FEEDER = b"; }"
 _ON_ONE_LINE = ("command", "declaration_command", "unset_command", "redirected_statement", "file_redirect")
 _HERE_DOCUMENT = re.compile(
     rb"""(?<!<)(?P<operator><<(?P<indented>-)?[ \t]*(?:(?P<quote>['"])|\\)?(?P<end>[\w.-]++)(?(quote)(?P=quote)))"""
@@ -36,11 +37,15 @@ _MAY_HAVE_A_PIPE = re.compile(r"(?<!\|)\|(?!\|)")
 
 @cache
 def program() -> str:
-    """Bash, or else `sh`."""
-    found = shutil.which("bash")
+    """The shell that runs a recipe's strings: bash, or else `sh`."""
+    bash = shutil.which("bash")
+    if not bash:
+        return "sh"
     # The one that comes with Windows starts another system, with other files.
-    is_usable = found and not found.lower().startswith(os.environ.get("SYSTEMROOT", "\0").lower())
-    return found if found and is_usable else "sh"
+    windows_folder = os.environ.get("SYSTEMROOT")
+    if windows_folder is not None and bash.lower().startswith(windows_folder.lower()):
+        return "sh"
+    return bash
 
 
 def strict(script: str) -> str:
@@ -49,35 +54,54 @@ def strict(script: str) -> str:
         return _STOPS + script
     source = script.encode(errors="surrogateescape")
     root = _parse(source)
-    pipelines = [node for node in _nodes(root) if node.type == "pipeline"] if root else []
-    if root and not pipelines:
-        return _STOPS + script
     # A script that the parser does not understand runs as it is. A failure in it still counts.
-    spans = [span for pipeline in pipelines for span in _feeders(pipeline)]
-    insertions = [(start, _BEFORE) for start, _ in spans] + [(end, _AFTER) for _, end in spans]
+    if root is not None:
+        pipelines = _nodes_of_type(root, "pipeline")
+        if not pipelines:
+            return _STOPS + script
+        source = _with_feeders_wrapped(source, pipelines)
+    preamble = _STOPS + _STOPS_IN_PIPES
+    if _EXPORTS_FUNCTIONS.search(script):
+        preamble += "export -f _junction_feeds; "
+    return preamble + source.decode(errors="surrogateescape")
+
+
+def _with_feeders_wrapped(source: bytes, pipelines: list["Node"]) -> bytes:
+    insertions = []
+    for pipeline in pipelines:
+        for start, end in _feeders(pipeline):
+            insertions.append((start, _BEFORE_FEEDER))
+            insertions.append((end, _AFTER_FEEDER))
+    # From the end, so that no insertion moves the place of one that is still to come.
     for position, text in sorted(insertions, reverse=True):
         source = source[:position] + text + source[position:]
-    exported = "export -f _junction_feeds; " if _EXPORTS_FUNCTIONS.search(script) else ""
-    return _STOPS + _STOPS_IN_PIPES + exported + source.decode(errors="surrogateescape")
+    return source
 
 
 def _parse(source: bytes) -> "Node | None":
-    """None if the parser cannot be trusted with it."""
+    """The script's syntax tree, or None if the parser cannot be trusted with this script."""
     import tree_sitter
     import tree_sitter_bash
 
     parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
     source = _without_here_documents(source)
-    while not (root := parser.parse(source).root_node).has_error:
-        if any(node.type == "heredoc_start" for node in _nodes(root)):
-            break
+    while True:
+        root = parser.parse(source).root_node
+        if root.has_error or _nodes_of_type(root, "heredoc_start"):
+            return None
         missed = min(_missed_line_ends(root, source), default=None)
         if missed is None:
             return root
-        for start, end in [node.byte_range for node in _nodes(root) if node.type == "comment"]:
-            source = source[:start] + b" " * (end - start) + source[end:]
+        source = _without_comments(root, source)
         source = source[:missed] + b";" + source[missed + 1 :]  # It means the same, and moves nothing.
-    return None
+
+
+def _without_comments(root: "Node", source: bytes) -> bytes:
+    """Each comment becomes blanks of the same length."""
+    for comment in _nodes_of_type(root, "comment"):
+        start, end = comment.byte_range
+        source = source[:start] + b" " * (end - start) + source[end:]
+    return source
 
 
 def _without_here_documents(source: bytes) -> bytes:
@@ -94,9 +118,18 @@ def _missed_line_ends(root: "Node", source: bytes) -> Iterator[int]:
     for node in _nodes(root):
         if node.type in _ON_ONE_LINE:
             gaps = [(one.end_byte, other.start_byte) for one, other in pairwise(node.children)]
+        elif node.type == "word":
+            gaps = [node.byte_range]
         else:
-            gaps = [node.byte_range] if node.type == "word" else []
-        yield from (found.start() for gap in gaps if (found := _LINE_END.search(source, *gap)))
+            continue
+        for start, end in gaps:
+            line_end = _LINE_END.search(source, start, end)
+            if line_end:
+                yield line_end.start()
+
+
+def _nodes_of_type(root: "Node", node_type: str) -> list["Node"]:
+    return [node for node in _nodes(root) if node.type == node_type]
 
 
 def _nodes(root: "Node") -> Iterator["Node"]:
@@ -112,13 +145,16 @@ def _feeders(pipeline: "Node") -> Iterator[tuple[int, int]]:
     for command, following in pairwise(pipeline.children):
         if following.type in ("|", "|&"):
             first = _own_start(command)
-            if (first.text or b"").split()[:1] != [b"jobs"]:  # Inside braces it would see no jobs.
+            words = (first.text or b"").split()
+            if words[:1] != [b"jobs"]:  # Inside braces it would see no jobs.
                 yield first.start_byte, command.end_byte
 
 
 def _own_start(command: "Node") -> "Node":
     """The parser counts the `cd x &&` of `cd x && make 2>&1 | tee` to the pipe, and a `!` too. The shell does not."""
-    body = command.child_by_field_name("body") if command.type == "redirected_statement" else command
+    body: Node | None = command
+    if command.type == "redirected_statement":
+        body = command.child_by_field_name("body")
     if body is not None and body.type in ("list", "pipeline", "negated_command"):
         return _own_start(body.named_children[-1])
     return command

@@ -32,7 +32,9 @@ class _Socket(NamedTuple):
 
 
 def this_user() -> int:
-    return 0 if sys.platform == "win32" else os.geteuid()
+    if sys.platform == "win32":
+        return 0
+    return os.geteuid()
 
 
 def client_user(client: Address, server: Address) -> int:
@@ -40,7 +42,9 @@ def client_user(client: Address, server: Address) -> int:
     if _ask_linux(server, client) is None:  # If not even this end is found, there is no such lookup here.
         return _search_own_processes(client, server)
     found = _ask_linux(client, server)
-    return found.user if found and found.inode and found.state != _LISTENING else SOMEBODY_ELSE
+    if found and found.inode and found.state != _LISTENING:
+        return found.user
+    return SOMEBODY_ELSE
 
 
 def server_user(client: Address, server: Address) -> int:
@@ -48,33 +52,45 @@ def server_user(client: Address, server: Address) -> int:
     found = _ask_linux(server, client)
     if found and not found.inode:
         found = _ask_linux(server, (client[0], 0))  # No connection has that port, so this finds the listener.
-    return found.user if found else _search_own_processes(server, None)
+    if found:
+        return found.user
+    return _search_own_processes(server, None)
 
 
 def _ask_linux(local: Address, remote: Address) -> _Socket | None:
     """One lookup in the kernel's table, however many connections there are. None on any other system."""
     if sys.platform != "linux":
         return None
-    here, there = plain_address(local[0]), plain_address(remote[0])
-    family = socket.AF_INET if here.version == 4 else socket.AF_INET6
-    query = _QUERY.pack(family, socket.IPPROTO_TCP, _ALL_STATES)
-    query += _ENDS.pack(local[1], remote[1], here.packed, there.packed) + _NO_INTERFACE_OR_COOKIE
+    request = _lookup_request(local, remote)
     with suppress(OSError), socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
-        kernel.send(_HEADER.pack(_HEADER.size + len(query), _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST, 0, 0) + query)
+        kernel.send(request)
         reply = kernel.recv(8192)
-        if _HEADER.unpack_from(reply)[1] == _SOCK_DIAG_BY_FAMILY:
+        reply_type = _HEADER.unpack_from(reply)[1]
+        if reply_type == _SOCK_DIAG_BY_FAMILY:
             return _Socket(*_ANSWER.unpack_from(reply, _HEADER.size))
     return None
 
 
+def _lookup_request(local: Address, remote: Address) -> bytes:
+    """The netlink message that asks Linux for the TCP socket with these two ends."""
+    local_ip = plain_address(local[0])
+    remote_ip = plain_address(remote[0])
+    family = socket.AF_INET if local_ip.version == 4 else socket.AF_INET6
+    query = _QUERY.pack(family, socket.IPPROTO_TCP, _ALL_STATES)
+    query += _ENDS.pack(local[1], remote[1], local_ip.packed, remote_ip.packed)
+    query += _NO_INTERFACE_OR_COOKIE
+    header = _HEADER.pack(_HEADER.size + len(query), _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST, 0, 0)
+    return header + query
+
+
 def _search_own_processes(local: Address, remote: Address | None) -> int:
-    """Without `remote`, it looks for a listener."""
+    """This user, if one of their processes holds the socket. Without `remote`, it looks for a listener."""
     import psutil
 
-    me = psutil.Process().username()
+    own_name = psutil.Process().username()
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.username() != me:
+            if process.username() != own_name:
                 continue
             for held in process.net_connections("tcp"):
                 if held.laddr and _is_at(held.laddr, local) and _leads_to(held.raddr, remote, held.status):
@@ -83,9 +99,10 @@ def _search_own_processes(local: Address, remote: Address | None) -> int:
 
 
 def _is_at(bound: Address, wanted: Address) -> bool:
-    return bound[1] == wanted[1] and (
-        plain_address(bound[0]).is_unspecified or plain_address(bound[0]) == plain_address(wanted[0])
-    )
+    if bound[1] != wanted[1]:
+        return False
+    bound_ip = plain_address(bound[0])
+    return bound_ip.is_unspecified or bound_ip == plain_address(wanted[0])
 
 
 def _leads_to(peer: Address | tuple[()], wanted: Address | None, status: str) -> bool:
@@ -95,5 +112,6 @@ def _leads_to(peer: Address | tuple[()], wanted: Address | None, status: str) ->
 
 
 def plain_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    """The IP address, with an IPv4 address that is written as IPv6 turned back into IPv4."""
     address = ipaddress.ip_address(host)
     return getattr(address, "ipv4_mapped", None) or address

@@ -14,13 +14,19 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, width: int = 200) -> str:
+    """The start of the text, on one line of at most `width` characters."""
     line = " ".join(text[: width * 8].split())
-    return line if len(line) <= width else line[: width - 3] + "..."
+    if len(line) <= width:
+        return line
+    return line[: width - 3] + "..."
 
 
 def ending(text: str, length: int) -> str:
+    """The last `length` characters of the text, after `...` if there were more."""
     text = text.strip()
-    return text if len(text) <= length else "..." + text[-length:]
+    if len(text) <= length:
+        return text
+    return "..." + text[-length:]
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -28,21 +34,32 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     choices = list(choices)
-    if nearest := get_close_matches(word, choices, n=1):
+    nearest = get_close_matches(word, choices, n=1)
+    if nearest:
         return f"; did you mean `{nearest[0]}`?"
-    return f" (known: {one_line(', '.join(choices), 300)})" if choices else ""
+    if not choices:
+        return ""
+    known = one_line(", ".join(choices), 300)
+    return f" (known: {known})"
 
 
 def listing(names: Sequence[str], most: int = 20) -> str:
     shown = ", ".join(names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    if len(names) <= most:
+        return shown
+    return f"{shown} and {len(names) - most:,} more"
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    if number == 1:
+        return f"{number:,} {noun}"
+    return f"{number:,} {noun}s"
 
 
 def clock_time(moment: float) -> str:
     """A moment in local time, with the date only if it is not today's."""
     local = time.localtime(moment)
-    return time.strftime("%H:%M:%S" if local[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M", local)
+    is_today = local[:3] == time.localtime()[:3]
+    if is_today:
+        return time.strftime("%H:%M:%S", local)
+    return time.strftime("%Y-%m-%d %H:%M", local)
