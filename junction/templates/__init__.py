@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any
 
 import jinja2
@@ -19,8 +18,7 @@ from junction.templates.sandbox import to_json as to_json
 from junction.text import one_line, suggestion
 
 _COMPILED_KEPT = 1024
-_LOADING = (nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)
-_NAMED = (nodes.Filter, nodes.Test)
+_NODES_THAT_LOAD_FILES = (nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)
 
 
 class TemplateError(JunctionError):
@@ -39,28 +37,44 @@ def has_markup(source: str) -> bool:
 def sole_expression(source: str) -> str | None:
     """What stands between the braces, if the text is one `{{ }}` and nothing else."""
     found = re.fullmatch(r"\s*\{\{-?(.*?)-?\}\}\s*", source, re.DOTALL)
-    return found[1] if found and not re.search(r"\}\}.*\{\{", found[1], re.DOTALL) else None
+    if not found:
+        return None
+    inside = found[1]
+    has_several_expressions = re.search(r"\}\}.*\{\{", inside, re.DOTALL)
+    if has_several_expressions:
+        return None
+    return inside
 
 
 def parse(source: str) -> list[nodes.Node]:
-    """All its nodes. Raises jinja2.TemplateSyntaxError, also for a filter or a test that does not exist."""
+    """All the nodes of a template. Raises jinja2.TemplateSyntaxError, also for an unknown filter or test."""
     found = list(_sandbox.parse(source).find_all(nodes.Node))
     for node in found:
-        if isinstance(node, _LOADING):
+        if isinstance(node, _NODES_THAT_LOAD_FILES):
             raise jinja2.TemplateSyntaxError("a template cannot load another file", node.lineno)
-        if isinstance(node, _NAMED):
-            kind, known = ("filter", _sandbox.filters) if isinstance(node, nodes.Filter) else ("test", _sandbox.tests)
-            if node.name not in known:
-                raise jinja2.TemplateSyntaxError(f"no {kind} `{node.name}`{suggestion(node.name, known)}", node.lineno)
+        if isinstance(node, nodes.Filter):
+            _check_exists(node, "filter", _sandbox.filters)
+        elif isinstance(node, nodes.Test):
+            _check_exists(node, "test", _sandbox.tests)
     return found
+
+
+def _check_exists(node: nodes.Filter | nodes.Test, kind: str, known: Mapping[str, Any]) -> None:
+    if node.name not in known:
+        raise jinja2.TemplateSyntaxError(f"no {kind} `{node.name}`{suggestion(node.name, known)}", node.lineno)
 
 
 def lines_with_dollar_braces(source: str) -> list[int]:
     """Where a `$` stands right before the `{{` of an expression. The source must parse."""
     if "${{" not in source:
         return []
-    pairs = pairwise(_sandbox.lex(source))
-    return [line for (_, _, text), (line, kind, _) in pairs if kind == "variable_begin" and text.endswith("$")]
+    lines = []
+    text_before = ""
+    for line, kind, text in _sandbox.lex(source):
+        if kind == "variable_begin" and text_before.endswith("$"):
+            lines.append(line)
+        text_before = text
+    return lines
 
 
 def render(source: str, names: Mapping[str, Any]) -> str:
@@ -73,13 +87,17 @@ def render(source: str, names: Mapping[str, Any]) -> str:
 def evaluate(source: str, names: Mapping[str, Any]) -> Any:
     """The value of an expression, written with or without `{{ }}`."""
     with _rendering(source):
-        return json.loads(to_json(_expression(sole_expression(source) or source)(names)))
+        expression = _expression(sole_expression(source) or source)
+        value = expression(names)
+        return json.loads(to_json(value))
 
 
 def resolve(value: Any, names: Mapping[str, Any]) -> Any:
     """Render each string in a value. One that is a single `{{ }}` keeps its type."""
     if isinstance(value, str):
-        return evaluate(value, names) if sole_expression(value) else render(value, names)
+        if sole_expression(value):
+            return evaluate(value, names)
+        return render(value, names)
     if isinstance(value, list):
         return [resolve(item, names) for item in value]
     if isinstance(value, dict):
@@ -99,10 +117,10 @@ def _expression(source: str) -> Callable[[Mapping[str, Any]], Any]:
 
 @contextmanager
 def _rendering(source: str) -> Iterator[None]:
+    """Start a new meter, and turn whatever goes wrong into a TemplateError that shows the template."""
     meter.set(Meter())
     try:
         yield
     except Exception as error:  # A template is the user's program, so whatever it raises is theirs to mend.
-        raise TemplateError(
-            f"{str(error) or 'it needs too much memory'}, in the template `{one_line(source, 80)}`"
-        ) from error
+        reason = str(error) or "it needs too much memory"
+        raise TemplateError(f"{reason}, in the template `{one_line(source, 80)}`") from error

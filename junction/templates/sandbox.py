@@ -19,7 +19,7 @@ from junction.text import suggestion
 MAX_CHARACTERS = 128 * 2**20
 """Twice what an agent may print."""
 MAX_ROUNDS = 1_000_000
-"""Of all loops and calls together. Also the most for a width, and for the items of lists that are added."""
+"""The limit for all loops and calls together. It also bounds a width, and the items of lists that are added."""
 MAX_NUMBER_BITS = 10_000
 
 _WIDENING = frozenset({"center", "expandtabs", "indent", "ljust", "rjust", "slice", "tojson", "zfill"})
@@ -31,6 +31,8 @@ _TOO_MUCH = f"the result is over the limit of {MAX_CHARACTERS:,} characters"
 
 @dataclass(slots=True)
 class Meter:
+    """Counts what one rendering has printed and repeated, and stops it at the limits."""
+
     characters: int = 0
     rounds: int = 0
 
@@ -44,7 +46,7 @@ class Meter:
 
 
 meter: ContextVar[Meter] = ContextVar("meter")
-"""Of the template that is being rendered."""
+"""The meter of the template that is being rendered."""
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
@@ -55,7 +57,9 @@ def as_text(value: Any) -> str:
     """How a value reads in a prompt or an argument: null as nothing, a list or a mapping as JSON."""
     if value is None:
         return ""
-    return to_json(value) if isinstance(value, list | tuple | Mapping | Iterator) else str(value)
+    if isinstance(value, list | tuple | Mapping | Iterator):
+        return to_json(value)
+    return str(value)
 
 
 def _plain(value: Any) -> Any:
@@ -83,12 +87,17 @@ class Sandbox(ImmutableSandboxedEnvironment):
         super().__init__(undefined=_Undefined, keep_trailing_newline=True, finalize=_printed, optimized=False)
         # Jinja's own `tojson` is made for HTML: it sorts keys and spells < > & ' as escapes.
         self.filters |= {"tojson": to_json, _ROUNDS_FILTER: _counted}
-        for name in (*self.filters.keys() & _WIDENING, "format", "join", "replace"):
+        widening_filters = self.filters.keys() & _WIDENING
+        for name in (*widening_filters, "format", "join", "replace"):
             self.filters[name] = _bounded(name, self.filters[name])
 
     def metered(self, source: str) -> jinja2.Template:
+        """Compile a template so that the meter counts its loops and its text."""
         # Only a statement can repeat anything, and most templates have none.
-        return self.from_string(_Metering().visit(self.parse(source)) if "{%" in source else source)
+        if "{%" not in source:
+            return self.from_string(source)
+        tree = _Metering().visit(self.parse(source))
+        return self.from_string(tree)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         # `output.items` means the key, if an answer has one of that name.
@@ -97,7 +106,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        meter.get().add(0, 1)
+        meter.get().add(characters=0, rounds=1)
         if getattr(function, "__name__", "") in _WIDENING:
             _check_widths(args)
         return _checked(super().call(context, function, *args, **kwargs))
@@ -141,14 +150,14 @@ def _filtered(node: nodes.Node, name: str) -> nodes.Filter:
 def _counted(items: Iterable[Any]) -> Iterator[Any]:
     add = meter.get().add
     for item in items:
-        add(0, 1)
+        add(characters=0, rounds=1)
         yield item
 
 
 @jinja2.pass_context  # Or it would be called while compiling, when there is no meter.
 def _printed(context: Context, value: Any) -> str:
     text = as_text(value)
-    meter.get().add(len(text), 0)
+    meter.get().add(characters=len(text), rounds=0)
     return text
 
 
