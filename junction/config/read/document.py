@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from yaml.nodes import Node
-
 from junction.config.read import schema
 from junction.config.read.problems import Problem, shown_path
 from junction.config.read.schema import KeyPath
@@ -37,27 +35,41 @@ class Sources:
 
 
 class Document:
+    """One file. Making a Document reads the file, and adds its faults of syntax and schema to `sources`."""
+
     def __init__(self, path: Path, sources: Sources) -> None:
         self.path = path
         self.sources = sources
         text = sources.read(path)
         self.lines = text.split("\n")
         reader = Reader()
-        self.places, self.rejected = reader.places, reader.rejected
+        self.places = reader.places
+        self.rejected = reader.rejected
+        data = self._parse(reader, text)
+        self._check_schema(data)
+        if () in self.rejected:
+            data = None
+        self.root = Field(self, (), data)
+
+    def _parse(self, reader: Reader, text: str) -> Any:
+        if self.path.suffix == ".json":
+            text = _without_surrogate_pairs(text)
         try:
-            data = reader.read(_without_surrogate_pairs(text) if path.suffix == ".json" else text)
+            data = reader.read(text)
         except Unreadable as error:
             self.complain(error.line, error.column, error.message)
             self.rejected.add(())
             data = None
         for node, message in reader.faults:
             self.complain(node.start_mark.line, node.start_mark.column, message)
+        return data
+
+    def _check_schema(self, data: Any) -> None:
         for violation in schema.violations(data):
             if violation.path not in self.rejected:
                 Field(self, violation.path, None).complain(violation.message, about_key=violation.about_key)
             if violation.spoils_value:
                 self.rejected.add(violation.path)
-        self.root = Field(self, (), None if () in self.rejected else data)
 
     def complain(self, line: int, column: int, message: str) -> None:
         self.sources.problems.append(Problem.at(self.path, self.lines, line, column, message))
@@ -79,20 +91,32 @@ class Field:
         return isinstance(self.value, dict) and key in self.value
 
     def __getitem__(self, key: str) -> "Field":
-        return self._child(key, self.value.get(key) if isinstance(self.value, dict) else None)
+        if isinstance(self.value, dict):
+            return self._child(key, self.value.get(key))
+        return self._child(key, None)
 
     def get(self, key: str, default: Any = None) -> Any:
-        value = self[key].value if key in self else None
-        return default if value is None else value
+        """The value of a key, or the default if the key is absent, null or rejected."""
+        if key not in self:
+            return default
+        value = self[key].value
+        if value is None:
+            return default
+        return value
 
     def entries(self) -> Iterator[tuple[str, "Field"]]:
-        return ((key, self[key]) for key in self.value or ())
+        """The keys of a mapping, each with its field."""
+        for key in self.value or ():
+            yield key, self[key]
 
     def items(self) -> list["Field"]:
         """The items of a list. A lone value counts as a list of one."""
+        if self.value is None:
+            return []
         if not isinstance(self.value, list):
-            return [self] if self else []
-        return [item for index, value in enumerate(self.value) if (item := self._child(index, value))]
+            return [self]
+        children = [self._child(index, value) for index, value in enumerate(self.value)]
+        return [child for child in children if child]
 
     def texts(self) -> tuple[str, ...]:
         return tuple(item.value for item in self.items())
@@ -101,28 +125,31 @@ class Field:
     def folder(self) -> Path:
         return self.document.path.parent
 
-    @property
-    def node(self) -> Node:
-        return self.document.places[self.path][1]
-
     def as_path(self) -> Path | None:
         """The value as a path, which is relative to the file that names it."""
         from os.path import expanduser
 
-        return self.folder / expanduser(self.value) if self else None  # noqa: PTH111 - this one never raises
+        if self.value is None:
+            return None
+        expanded: str = expanduser(self.value)  # noqa: PTH111 - this one never raises
+        return self.folder / expanded
 
     def complain(self, message: str, *, about_key: bool = False, lines_in: int = 0) -> None:
         """Report a problem here. `lines_in` is the line within a block of text, from 1."""
         key, node = self.document.places[self.path]
-        mark = (key if about_key else node).start_mark
-        line, column = mark.line, mark.column
-        if lines_in and getattr(node, "style", None) == "|":
+        mark = key.start_mark if about_key else node.start_mark
+        line = mark.line
+        column = mark.column
+        is_block_of_text = getattr(node, "style", None) == "|"
+        if lines_in and is_block_of_text:
             line = min(line + lines_in, len(self.document.lines) - 1)
-            column = len(self.document.lines[line]) - len(self.document.lines[line].lstrip())
+            text = self.document.lines[line]
+            column = len(text) - len(text.lstrip())
         self.document.complain(line, column, message)
 
     @property
     def minds_slips(self) -> bool:
+        """Whether to report what is valid, but almost certainly not meant."""
         return not self.document.sources.is_saved
 
     def refuse_keys(self, keys: set[str] | frozenset[str], reason: str) -> None:
@@ -133,7 +160,9 @@ class Field:
 
     def _child(self, key: str | int, value: Any) -> "Field":
         path = (*self.path, key)
-        return Field(self.document, path, None if path in self.document.rejected else value)
+        if path in self.document.rejected:
+            value = None
+        return Field(self.document, path, value)
 
 
 def _read_text(path: Path) -> str:
@@ -141,7 +170,8 @@ def _read_text(path: Path) -> str:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read {shown_path(path)}: {getattr(error, 'strerror', error)}") from error
+        cause = getattr(error, "strerror", error)
+        raise UsageError(f"cannot read {shown_path(path)}: {cause}") from error
     if len(data) > MAX_FILE_BYTES:
         raise UsageError(f"{shown_path(path)} is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
@@ -153,5 +183,12 @@ def _read_text(path: Path) -> str:
 
 def _without_surrogate_pairs(text: str) -> str:
     """JSON escapes an emoji as two halves, which is the one thing in it that YAML does not read."""
-    pair = r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})"
-    return re.sub(pair, lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text, flags=re.I)
+
+    def joined(found: re.Match[str]) -> str:
+        if not found["pair"]:
+            return found[0]
+        character: str = json.loads(f'"{found["pair"]}"')
+        return character
+
+    backslash_or_pair = r"\\\\|(?P<pair>\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})"
+    return re.sub(backslash_or_pair, joined, text, flags=re.IGNORECASE)

@@ -21,18 +21,23 @@ class Problem:
 
     @classmethod
     def at(cls, path: Path, lines: list[str], line: int, column: int, message: str) -> "Problem":
-        """Takes a line and a column that count from 0."""
+        """The problem at a line and a column that count from 0, with any secrets masked."""
         redactor = Redactor(os.environ)
-        source_line = lines[line] if line < len(lines) else ""
+        source_line = ""
+        if line < len(lines):
+            source_line = lines[line]
         return cls(shown_path(path), line + 1, column + 1, redactor.text(message), redactor.text(source_line))
 
     def __str__(self) -> str:
         head = f"{self.file}:{self.line}:{self.column}: {self.message}"
         if not self.source_line.strip():
             return head
-        start = max(0, self.column - _SHOWN_WIDTH // 2) if len(self.source_line) > _SHOWN_WIDTH else 0
+        start = 0
+        if len(self.source_line) > _SHOWN_WIDTH:
+            start = max(0, self.column - _SHOWN_WIDTH // 2)
         shown = self.source_line[start : start + _SHOWN_WIDTH].replace("\t", " ")
-        return f"{head}\n    {shown}\n    {' ' * (self.column - 1 - start)}^"
+        pointer = " " * (self.column - 1 - start) + "^"
+        return f"{head}\n    {shown}\n    {pointer}"
 
 
 class InvalidFile(UsageError):
@@ -42,4 +47,8 @@ class InvalidFile(UsageError):
 
 
 def shown_path(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    """A path as messages show it: relative to the current folder, if it lies inside that."""
+    current_folder = Path.cwd()
+    if path.is_relative_to(current_folder):
+        return str(path.relative_to(current_folder))
+    return str(path)

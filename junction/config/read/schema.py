@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 import jsonschema_rs
@@ -68,24 +68,36 @@ def child(schema: Schema, key: str | int) -> Schema:
 
 def types(schema: Schema) -> frozenset[str]:
     named = schema.get("type", ())
-    return frozenset([named] if isinstance(named, str) else named)
+    if isinstance(named, str):
+        return frozenset([named])
+    return frozenset(named)
 
 
 def violations(data: Any) -> Iterator[Violation]:
     for error in _validator().iter_errors(data):
         path: KeyPath = ()
         value = data
+        schema = root()
         for part in error.instance_path:
             # The validator reports a key such as "1" as a number.
-            path += (str(part) if isinstance(value, dict) else int(part),)
-            value = value[path[-1]]
-        yield from _explain(error, path, value, reduce(child, path, root()))
+            key = str(part) if isinstance(value, dict) else int(part)
+            path += (key,)
+            value = value[key]
+            schema = child(schema, key)
+        yield from _explain(error, path, value, schema)
 
 
 def describe(value: Any) -> str:
-    if isinstance(value, list | dict):
-        return _TYPE_WORDS["array" if isinstance(value, list) else "object"]
-    return "empty" if value is None else f"`{one_line(value if isinstance(value, str) else json.dumps(value), 60)}`"
+    """How an error message speaks of a value."""
+    if value is None:
+        return "empty"
+    if isinstance(value, list):
+        return _TYPE_WORDS["array"]
+    if isinstance(value, dict):
+        return _TYPE_WORDS["object"]
+    if not isinstance(value, str):
+        value = json.dumps(value)
+    return f"`{one_line(value, 60)}`"
 
 
 def type_words(names: list[str] | frozenset[str]) -> str:
@@ -98,63 +110,89 @@ def _validator() -> jsonschema_rs.Validator:
 
 
 def _followed(schema: Schema) -> Schema:
-    return _target(schema["$ref"]) | schema if "$ref" in schema else schema
+    """The schema, joined with the one that its `$ref` names."""
+    if "$ref" not in schema:
+        return schema
+    return _referenced_schema(schema["$ref"]) | schema
 
 
 @cache
-def _target(reference: str) -> Schema:
-    return _followed(reduce(dict.__getitem__, reference.split("/")[1:], root()))
+def _referenced_schema(reference: str) -> Schema:
+    schema = root()
+    for key in reference.split("/")[1:]:
+        schema = schema[key]
+    return _followed(schema)
 
 
 def _explain(error: jsonschema_rs.ValidationError, path: KeyPath, value: Any, schema: Schema) -> Iterator[Violation]:
-    subject, details = _subject(path), error.kind.as_dict()
+    subject = _subject(path)
+    details = error.kind.as_dict()
     match error.kind.name:
         case "additionalProperties":
             for key in details["unexpected"]:
                 message = f"unknown key `{key}`{_key_suggestion(key, schema)}"
                 yield Violation((*path, key), message, about_key=True)
         case "oneOf" if isinstance(value, dict):
-            keys = [option["required"][0] for option in schema.get("then", schema)["oneOf"]]
-            present = [key for key in value if key in keys]
-            if present:
-                message = f"`{present[1]}` cannot stand beside `{present[0]}`; {subject} takes one of them"
-                yield Violation((*path, present[1]), message, about_key=True)
-            elif not _has_misspelt(value, keys, schema):
-                message = f"{subject} needs one of {', '.join(f'`{key}`' for key in keys)}"
-                yield Violation(path, message, about_key=True, spoils_value=False)
+            yield from _explain_choice_of_keys(path, value, schema)
         case "oneOf":
             pass  # Its type is reported.
         case "required":
             key = details["property"]
-            cause = next((k for k, needs in schema.get("dependentRequired", {}).items() if key in needs), None)
             if not _has_misspelt(value, [key], schema):
-                message = f"`{cause}` needs `{key}`" if cause else f"{subject} needs `{key}`"
-                yield Violation((*path, cause) if cause else path, message, about_key=True, spoils_value=False)
+                yield _explain_missing_key(path, key, schema)
         case "propertyNames":
             key = details["error"].instance
             message = f"`{key}` {schema['propertyNames']['patternErrorMessage']}"
             yield Violation((*path, key), message, about_key=True)
         case "type":
-            # A number's place takes text only for the sake of a template or a unit.
-            wanted = types(schema) - {"string"} if "integer" in types(schema) else types(schema)
-            message = f"{subject} must be {type_words(wanted)}, but is {describe(value)}"
-            if "string" in wanted and isinstance(value, dict):
-                message += "; text that holds `: ` must be in quotes"
-            elif isinstance(value, str) and value.isdecimal():
-                message += ", in quotes"
-            yield Violation(path, message)
+            yield _explain_wrong_type(path, value, schema)
         case "enum":
             options = map(str, details["options"])
             yield Violation(path, f"{subject} cannot be {describe(value)}{suggestion(str(value), options)}")
         case "pattern":
             yield Violation(path, f"{subject} {schema['patternErrorMessage']}, but is {describe(value)}")
-        case "minimum" | "maximum" as bound:
-            side = "least" if bound == "minimum" else "most"
-            yield Violation(path, f"{subject} must be at {side} {details['limit']:,.12g}, but is {value}")
+        case "minimum":
+            yield Violation(path, f"{subject} must be at least {details['limit']:,.12g}, but is {value}")
+        case "maximum":
+            yield Violation(path, f"{subject} must be at most {details['limit']:,.12g}, but is {value}")
         case "minLength" | "minItems" | "minProperties":
             yield Violation(path, f"{subject} cannot be empty")
         case _:
             yield Violation(path, f"{subject}: {error.message}")
+
+
+def _explain_choice_of_keys(path: KeyPath, value: dict[str, Any], schema: Schema) -> Iterator[Violation]:
+    """The mapping must have exactly one of some keys, and it has several or none."""
+    subject = _subject(path)
+    options = schema.get("then", schema)["oneOf"]
+    keys = [option["required"][0] for option in options]
+    present = [key for key in value if key in keys]
+    if present:
+        message = f"`{present[1]}` cannot stand beside `{present[0]}`; {subject} takes one of them"
+        yield Violation((*path, present[1]), message, about_key=True)
+    elif not _has_misspelt(value, keys, schema):
+        choices = ", ".join(f"`{key}`" for key in keys)
+        yield Violation(path, f"{subject} needs one of {choices}", about_key=True, spoils_value=False)
+
+
+def _explain_missing_key(path: KeyPath, key: str, schema: Schema) -> Violation:
+    for other_key, needs in schema.get("dependentRequired", {}).items():
+        if key in needs:
+            return Violation((*path, other_key), f"`{other_key}` needs `{key}`", about_key=True, spoils_value=False)
+    return Violation(path, f"{_subject(path)} needs `{key}`", about_key=True, spoils_value=False)
+
+
+def _explain_wrong_type(path: KeyPath, value: Any, schema: Schema) -> Violation:
+    wanted = types(schema)
+    # A number's place takes text only for the sake of a template or a unit.
+    if "integer" in wanted:
+        wanted -= {"string"}
+    message = f"{_subject(path)} must be {type_words(wanted)}, but is {describe(value)}"
+    if "string" in wanted and isinstance(value, dict):
+        message += "; text that holds `: ` must be in quotes"
+    elif isinstance(value, str) and value.isdecimal():
+        message += ", in quotes"
+    return Violation(path, message)
 
 
 def _key_suggestion(typed: str, schema: Schema) -> str:
@@ -167,11 +205,20 @@ def _key_suggestion(typed: str, schema: Schema) -> str:
 
 def _has_misspelt(value: dict[str, Any], keys: list[str], schema: Schema) -> bool:
     """Whether the missing key is one that is already reported as misspelt."""
-    unknown = (key for key in value if key not in schema["properties"])
-    return any(f"did you mean `{key}`" in _key_suggestion(typed, schema) for typed in unknown for key in keys)
+    for typed in value:
+        if typed in schema["properties"]:
+            continue
+        hint = _key_suggestion(typed, schema)
+        if any(f"did you mean `{key}`" in hint for key in keys):
+            return True
+    return False
 
 
 def _subject(path: KeyPath) -> str:
+    """How an error message speaks of a place in the file."""
     if not path:
         return "the file"
-    return f"item {path[-1] + 1} of `{path[-2]}`" if isinstance(path[-1], int) else f"`{path[-1]}`"
+    last = path[-1]
+    if isinstance(last, int):
+        return f"item {last + 1} of `{path[-2]}`"
+    return f"`{last}`"

@@ -28,10 +28,14 @@ Place = tuple[Node, Node]
 
 class Unreadable(Exception):
     def __init__(self, line: int, column: int, message: str) -> None:
-        self.line, self.column, self.message = line, column, message
+        self.line = line
+        self.column = column
+        self.message = message
 
 
 class Reader:
+    """Reads one file, and keeps the position of each value and the faults that did not stop the reading."""
+
     def __init__(self) -> None:
         self.places: dict[KeyPath, Place] = {}
         self.faults: list[tuple[Node, str]] = []
@@ -48,38 +52,54 @@ class Reader:
     def _value(self, key: Node, node: Node, path: KeyPath, wanted: Schema) -> Any:
         self.places[path] = key, node
         if len(self.places) > MAX_VALUES:
-            raise _at(node, f"the file holds more than {MAX_VALUES:,} values once its aliases are expanded")
+            raise _unreadable_at(node, f"the file holds more than {MAX_VALUES:,} values once its aliases are expanded")
         if len(path) > MAX_DEPTH:
-            raise _at(node, f"{_TOO_DEEP}, or an alias holds itself")
+            raise _unreadable_at(node, f"{_TOO_DEEP}, or an alias holds itself")
         if node.tag.startswith("!"):
-            return self._reject(node, path, f"`{node.tag}` reads as a YAML tag; put the value in quotes")
+            self._reject(node, path, f"`{node.tag}` reads as a YAML tag; put the value in quotes")
+            return None
         if isinstance(node, ScalarNode):
-            self._text_length += len(node.value)
-            if self._text_length > MAX_TEXT:
-                raise _at(
-                    node, f"the file holds more than {MAX_TEXT // 2**20} MiB of text once its aliases are expanded"
-                )
-            if not node.style and re.fullmatch(r"[“”„][^“”]*[“”]|[‘’][^‘’]*[‘’]", node.value):
-                return self._reject(node, path, _CURLY_QUOTES)
-            if node.value == "null" and not node.style and getattr(key, "style", None):
-                return None  # After a key in quotes, as JSON has them, it is never the word.
-            return node.value if node.style or _is_tagged_text(node) else _scalar(node.value, schema.types(wanted))
+            return self._scalar(key, node, path, wanted)
         if isinstance(node, SequenceNode):
             item_schema = schema.child(wanted, 0)
             return [self._value(item, item, (*path, index), item_schema) for index, item in enumerate(node.value)]
-        if any(isinstance(key_node, MappingNode) for key_node, _ in node.value):
-            return self._reject(node, path, _QUOTE_TEMPLATE)
-        return {
-            name: self._value(key_node, value, (*path, name), schema.child(wanted, name))
-            for name, (key_node, value) in self._entries(node, len(path)).items()
-            if not (name.startswith("x-") and "properties" in wanted)
-        }
+        return self._mapping(node, path, wanted)
+
+    def _scalar(self, key: Node, node: ScalarNode, path: KeyPath, wanted: Schema) -> Any:
+        self._text_length += len(node.value)
+        if self._text_length > MAX_TEXT:
+            message = f"the file holds more than {MAX_TEXT // 2**20} MiB of text once its aliases are expanded"
+            raise _unreadable_at(node, message)
+        is_quoted_or_block = bool(node.style)
+        if is_quoted_or_block:
+            return node.value
+        if re.fullmatch(r"[“”„][^“”]*[“”]|[‘’][^‘’]*[‘’]", node.value):
+            self._reject(node, path, _CURLY_QUOTES)
+            return None
+        if node.value == "null" and getattr(key, "style", None):
+            return None  # After a key in quotes, as JSON has them, it is never the word.
+        if _is_tagged_text(node):
+            return node.value
+        return _unquoted_value(node.value, schema.types(wanted))
+
+    def _mapping(self, node: Node, path: KeyPath, wanted: Schema) -> dict[str, Any] | None:
+        # YAML reads an unquoted {{ x }} as a mapping whose key is a mapping.
+        if any(isinstance(key, MappingNode) for key, _ in node.value):
+            self._reject(node, path, _QUOTE_TEMPLATE)
+            return None
+        mapping = {}
+        for name, (key, value) in self._entries(node, len(path)).items():
+            is_extension = name.startswith("x-") and "properties" in wanted
+            if not is_extension:
+                mapping[name] = self._value(key, value, (*path, name), schema.child(wanted, name))
+        return mapping
 
     def _entries(self, node: Node, depth: int) -> dict[str, Place]:
         """A mapping's entries, with those of its merge keys beneath them."""
         if depth > MAX_DEPTH:
-            raise _at(node, f"merge keys are nested more than {MAX_DEPTH} deep, or one merges itself")
-        if (known := getattr(node, "entries", None)) is not None:
+            raise _unreadable_at(node, f"merge keys are nested more than {MAX_DEPTH} deep, or one merges itself")
+        known = getattr(node, "entries", None)
+        if known is not None:
             return dict(known)
         own: dict[str, Place] = {}
         merged: dict[str, Place] = {}
@@ -87,18 +107,20 @@ class Reader:
             if not isinstance(key, ScalarNode):
                 self.faults.append((key, "a key must be text"))
             elif key.value == "<<" and not key.style:
-                for source in value.value if isinstance(value, SequenceNode) else [value]:
+                for source in _merge_sources(value):
                     if isinstance(source, MappingNode):
                         merged = self._entries(source, depth + 1) | merged
                     else:
                         self.faults.append((key, "`<<` takes a mapping, or a list of mappings"))
             elif key.value in own:
-                first = own[key.value][0].start_mark.line + 1
-                self.faults.append((key, f"duplicate key `{key.value}`; it first stands on line {first}"))
+                first_key, _ = own[key.value]
+                first_line = first_key.start_mark.line + 1
+                self.faults.append((key, f"duplicate key `{key.value}`; it first stands on line {first_line}"))
             else:
                 own[key.value] = key, value
+        entries = merged | own
         # Kept on the node, or merges of merges would take exponential time.
-        entries = vars(node)["entries"] = merged | own
+        vars(node)["entries"] = entries
         return entries
 
     def _reject(self, node: Node, path: KeyPath, message: str) -> None:
@@ -106,28 +128,46 @@ class Reader:
         self.rejected.add(path)
 
 
+def _merge_sources(value: Node) -> list[Node]:
+    """What a `<<` key merges: each item of a list, or else its one value."""
+    if isinstance(value, SequenceNode):
+        return list(value.value)
+    return [value]
+
+
 def _is_tagged_text(node: ScalarNode) -> bool:
     return node.tag == "tag:yaml.org,2002:str"
 
 
-def _scalar(text: str, types: frozenset[str]) -> Any:
+def _unquoted_value(text: str, types: frozenset[str]) -> Any:
     """What an unquoted word means where these types are allowed. With none named, it is YAML 1.2's meaning."""
     if not text:
         return None
     value: Any
     if text in ("~", "null", "Null", "NULL"):
-        value, kinds = None, {"null"}
+        value = None
+        fitting_types = {"null"}
     elif text.lower() in _BOOLEANS:
-        value, kinds = _BOOLEANS[text.lower()], {"boolean"}
+        value = _BOOLEANS[text.lower()]
+        fitting_types = {"boolean"}
     elif _INTEGER.fullmatch(text):
-        value, kinds = int(text), {"integer", "number"}
+        value = int(text)
+        fitting_types = {"integer", "number"}
     elif _FLOAT.fullmatch(text):
-        value, kinds = float(text), {"number"}
+        value = float(text)
+        fitting_types = {"number"}
+    elif types == {"boolean"}:
+        return _LOOSE_BOOLEANS.get(text.lower(), text)
     else:
-        return _LOOSE_BOOLEANS.get(text.lower(), text) if types == {"boolean"} else text
+        return text
+    if "string" not in types:
+        return value
+    if fitting_types.isdisjoint(types):
+        return text
     # Where either would do, 1.10 and 007 stay as they were written.
-    respelt = "number" in kinds and str(value) != text
-    return text if "string" in types and (respelt or not kinds & types) else value
+    if "number" in fitting_types and str(value) != text:
+        return text
+    return value
 
 
 class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
@@ -137,51 +177,74 @@ class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[mi
 
 
 def _compose(text: str) -> Node | None:
+    """The tree of YAML's nodes, or None for an empty file."""
     try:
-        # The composer recurses in C, where too deep a file would crash the process.
-        depth = 0
-        for event in yaml.parse(text, _Loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise _at(event, _TOO_DEEP)
+        _check_depth(text)
         root: Node | None = yaml.compose(text, _Loader)
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text.split("\n")) from error
     except yaml.reader.ReaderError as error:
-        before = text.encode()[: error.position].decode(errors="ignore").split("\n")
+        text_before = text.encode()[: error.position].decode(errors="ignore")
+        lines_before = text_before.split("\n")
         message = f"the character U+{error.character:04X} cannot stand in a YAML file; save the file as UTF-8 text"
-        raise Unreadable(len(before) - 1, len(before[-1]), message) from error
+        raise Unreadable(len(lines_before) - 1, len(lines_before[-1]), message) from error
     return root
 
 
+def _check_depth(text: str) -> None:
+    """The composer recurses in C, where too deep a file would crash the process."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        if depth > MAX_DEPTH:
+            raise _unreadable_at(event, _TOO_DEEP)
+
+
 def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Unreadable:
+    """A syntax error, at the place where the mistake most likely is."""
     mark = error.problem_mark
     if error.context_mark and ("end of" in str(error.problem) or "simple key" in str(error.context)):
         mark = error.context_mark
     assert mark is not None
-    line = lines[mark.line] if mark.line < len(lines) else ""
-    said = " ".join(filter(None, [error.problem, error.context]))
+    line = _line_at(lines, mark.line)
     if re.match(r"[ -]*\t", line):
-        said = "a tab cannot indent YAML; use spaces"
-    elif odd := [n for n in (mark.line - 1, mark.line) if re.search(r"(?:^|:|-) *\u00a0", "".join(lines[n : n + 1]))]:
-        return Unreadable(odd[0], lines[odd[0]].index("\u00a0"), "this is a no-break space; YAML needs a plain one")
-    elif line.startswith("```"):
-        said = "this is a Markdown fence; remove it, and its partner"
-    elif re.search(r"(?::|^\s*-) +\{[{%]", line):
-        said = _QUOTE_TEMPLATE
-    elif re.search(r"[:,\[] *[“”„‘]", line):
-        said = _CURLY_QUOTES
-    elif "flow" in said and "{{" in line:
-        said = "inside [ ] or { }, a value that holds {{ }} must be in quotes"
-    elif "mapping values are not allowed" in said:
-        said = "this `: ` starts a key where none can stand; put the value in quotes, or mend the indentation"
-    elif "nesting depth" in said:
-        said = _TOO_DEEP
-    elif "single document" in said:
-        said = "a second document starts here; a file holds one"
-    return Unreadable(mark.line, mark.column, said)
+        return Unreadable(mark.line, mark.column, "a tab cannot indent YAML; use spaces")
+    for number in (mark.line - 1, mark.line):
+        if re.search(r"(?:^|:|-) *\u00a0", _line_at(lines, number)):
+            column = lines[number].index("\u00a0")
+            return Unreadable(number, column, "this is a no-break space; YAML needs a plain one")
+    parser_message = " ".join(part for part in (error.problem, error.context) if part)
+    return Unreadable(mark.line, mark.column, _plain_message(parser_message, line))
 
 
-def _at(node: Node | yaml.Event, message: str) -> Unreadable:
+def _line_at(lines: list[str], number: int) -> str:
+    if 0 <= number < len(lines):
+        return lines[number]
+    return ""
+
+
+def _plain_message(parser_message: str, line: str) -> str:
+    """Words that name the fix, if the mistake is a common one, or else the parser's own."""
+    if line.startswith("```"):
+        return "this is a Markdown fence; remove it, and its partner"
+    if re.search(r"(?::|^\s*-) +\{[{%]", line):
+        return _QUOTE_TEMPLATE
+    if re.search(r"[:,\[] *[“”„‘]", line):
+        return _CURLY_QUOTES
+    if "flow" in parser_message and "{{" in line:
+        return "inside [ ] or { }, a value that holds {{ }} must be in quotes"
+    if "mapping values are not allowed" in parser_message:
+        return "this `: ` starts a key where none can stand; put the value in quotes, or mend the indentation"
+    if "nesting depth" in parser_message:
+        return _TOO_DEEP
+    if "single document" in parser_message:
+        return "a second document starts here; a file holds one"
+    return parser_message
+
+
+def _unreadable_at(node: Node | yaml.Event, message: str) -> Unreadable:
     assert node.start_mark is not None
     return Unreadable(node.start_mark.line, node.start_mark.column, message)
