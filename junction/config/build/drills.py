@@ -12,31 +12,35 @@ from junction.config.recipe import Cue, Drill, Recipe, Uses
 from junction.errors import UsageError
 from junction.text import suggestion
 
-_NAMES = frozenset({"status", "output", "error", "steps", "files"})
+_NAMES_IN_EXPECT = frozenset({"status", "output", "error", "steps", "files"})
 
 
 def build_drills(field: Field, recipe: Recipe, end: Visible) -> tuple[Drill, ...]:
     if not field:
         return ()
-    labels = list(_labels(recipe))
-    fields = (*STEP_FIELDS, "attempts", "prompts")
-    visible = replace(end, names=_NAMES, steps=dict.fromkeys(labels, 1), per_item=0, step_fields=fields)
+    # A drill looks at a finished run, so one bit will do for all steps.
+    steps = dict.fromkeys(_labels(recipe), 1)
+    step_fields = (*STEP_FIELDS, "attempts", "prompts")
+    visible = replace(end, names=_NAMES_IN_EXPECT, steps=steps, per_item=0, step_fields=step_fields)
     return tuple(_drill(item, recipe, visible) for item in field.items())
 
 
 def _labels(recipe: Recipe) -> Iterator[str]:
+    """The name of each step in a drill. A step of a used recipe has the form `outer.inner`."""
     for step in recipe.walk():
         yield step.id
         if isinstance(step.action, Uses) and step.action.recipe:
-            yield from (f"{step.id}.{inner}" for inner in _labels(step.action.recipe))
+            for inner in _labels(step.action.recipe):
+                yield f"{step.id}.{inner}"
 
 
 def _drill(field: Field, recipe: Recipe, visible: Visible) -> Drill:
     try:
         given = inputs.bind(recipe.inputs, field.get("inputs", {}), how="give it under the drill's `inputs`")
     except UsageError as error:
+        place = field["inputs"] or field
         for line in str(error).splitlines():
-            (field["inputs"] or field).complain(line)
+            place.complain(line)
         given = {}
     return Drill(
         name=field.get("name", ""),
@@ -51,7 +55,8 @@ def _drill(field: Field, recipe: Recipe, visible: Visible) -> Drill:
 def _cue(field: Field, visible: Visible) -> Cue:
     step = field.get("step", "")
     # The steps of a recipe that is not fetched yet are unknown.
-    if step and step.partition(".")[0] not in visible.steps:
+    outermost_step = step.partition(".")[0]
+    if step and outermost_step not in visible.steps:
         field["step"].complain(f"there is no step `{step}`{suggestion(step, visible.steps)}")
     given = {key: entry.value for key, entry in field.entries() if entry}
     given.update(step=step, files=_files(field["files"]))
@@ -59,7 +64,10 @@ def _cue(field: Field, visible: Visible) -> Cue:
 
 
 def _files(field: Field) -> dict[str, str]:
+    contents = {}
     for name, entry in field.entries():
-        if not name or PurePath(name).is_absolute() or {"..", ".git"} & set(PurePath(name).parts):
+        path = PurePath(name)
+        if not name or path.is_absolute() or ".." in path.parts or ".git" in path.parts:
             entry.complain("a drill's files must lie inside its scratch folder", about_key=True)
-    return {name: entry.value or "" for name, entry in field.entries()}
+        contents[name] = entry.value or ""
+    return contents

@@ -1,10 +1,16 @@
-"""Which steps wait for which, and so which have run by the time that another starts."""
+"""Which steps wait for which, and so which have run by the time that another starts.
+
+Each step that has an id gets one bit, so that a set of steps is a whole number, called a mask.
+"""
 
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from junction.config.read.document import Field
 from junction.text import suggestion
+
+ALL_STEPS = -1
+"""The mask in which every bit is set."""
 
 
 def nested_steps(steps: Field) -> Iterator[Field]:
@@ -23,7 +29,8 @@ def number_steps(steps: Field) -> dict[str, int]:
             continue
         if step_id in bits:
             step["id"].complain(f"there is already a step `{step_id}`")
-        bits.setdefault(step_id, 1 << len(bits))
+        else:
+            bits[step_id] = 1 << len(bits)
     return bits
 
 
@@ -39,7 +46,10 @@ def per_item_bits(step: Field, bits: Mapping[str, int]) -> int:
     """The bits of those steps inside this one that belong to a `for_each`."""
     mask = 0
     for inner in step["steps"].items():
-        mask |= bits_within(inner, bits) if "for_each" in step else per_item_bits(inner, bits)
+        if "for_each" in step:
+            mask |= bits_within(inner, bits)
+        else:
+            mask |= per_item_bits(inner, bits)
     return mask
 
 
@@ -53,20 +63,31 @@ def order(siblings: list[Field], bits: Mapping[str, int], finished: int) -> list
             for earlier in waits[position]:
                 before[position] |= before[earlier] | within[earlier]
     except CycleError as error:
-        circle = error.args[1][::-1]
-        names = " -> ".join(siblings[position].get("id", f"step {position + 1}") for position in circle)
-        culprit = next(siblings[position] for position in circle if siblings[position]["needs"])
-        culprit["needs"].complain(f"these steps wait for each other in a cycle: {names}")
-        before = [-1] * len(siblings)
+        cycle = list(reversed(error.args[1]))
+        _report_cycle(siblings, cycle)
+        before = [ALL_STEPS] * len(siblings)
     return list(zip(waits.values(), before, strict=True))
 
 
+def _report_cycle(siblings: list[Field], cycle: list[int]) -> None:
+    names = " -> ".join(siblings[position].get("id", f"step {position + 1}") for position in cycle)
+    culprit = next(siblings[position] for position in cycle if siblings[position]["needs"])
+    culprit["needs"].complain(f"these steps wait for each other in a cycle: {names}")
+
+
+def _positions_by_id(siblings: list[Field]) -> dict[str | None, int]:
+    """For each id, the position of the sibling that is that step or holds it."""
+    positions = {}
+    for position, step in enumerate(siblings):
+        positions[step.get("id")] = position
+        for inner in nested_steps(step["steps"]):
+            positions[inner.get("id")] = position
+    return positions
+
+
 def _direct_waits(siblings: list[Field], bits: Mapping[str, int], finished: int) -> Iterator[tuple[int, ...]]:
-    owners = {
-        inner.get("id"): position
-        for position, step in enumerate(siblings)
-        for inner in (step, *nested_steps(step["steps"]))
-    }
+    """For each step, the positions of the siblings that it waits for."""
+    positions = _positions_by_id(siblings)
     last_in_order = 0
     for position, step in enumerate(siblings):
         if not step["needs"]:
@@ -77,6 +98,6 @@ def _direct_waits(siblings: list[Field], bits: Mapping[str, int], finished: int)
         for need in step["needs"].items():
             if need.value not in bits:
                 need.complain(f"there is no step `{need.value}`{suggestion(need.value, bits)}")
-            elif need.value not in owners and not bits[need.value] & finished:
+            elif need.value not in positions and not bits[need.value] & finished:
                 need.complain(f"step `{need.value}` is outside this group; name it in the `needs` of the group")
-        yield tuple(owners[need] for need in step["needs"].texts() if need in owners)
+        yield tuple(positions[need] for need in step["needs"].texts() if need in positions)

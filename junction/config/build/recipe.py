@@ -25,22 +25,31 @@ _TAKEOVER_NAMES = ("agent", "kind", "reason", "notes", "output", "changes", "mes
 
 
 def build_recipe(root: Field, config: Field | None, settings: Settings) -> Recipe:
-    recipe, end = _Builder(settings).build(root)
-    takeover = (root if "handover_template" in root or config is None else config)["handover_template"]
-    own_agents = [agent.name for agent in settings.agents if agent.kind] if root.get("agents") else []
+    """Build the recipe that is run. Unlike one that it uses, it has drills and takes some keys from the config."""
+    recipe, end = _RecipeBuilder(settings).build(root)
+    limits = recipe.limits
+    if config:
+        limits += (_limits(config["limits"], end),)
+    handover_template = root["handover_template"]
+    if config is not None and "handover_template" not in root:
+        handover_template = config["handover_template"]
+    own_agents: tuple[str, ...] = ()
+    if root.get("agents"):
+        own_agents = tuple(agent.name for agent in settings.agents if agent.kind)
     return replace(
         recipe,
-        limits=(*recipe.limits, _limits(config["limits"], end)) if config else recipe.limits,
-        handover_template=read.template_file(takeover, end.with_names(*_TAKEOVER_NAMES)),
-        agents_named=tuple(own_agents or recipe.agents_named),
+        limits=limits,
+        handover_template=read.template_file(handover_template, end.with_names(*_TAKEOVER_NAMES)),
+        agents_named=own_agents or recipe.agents_named,
         drills=build_drills(root["drills"], recipe, end),
     )
 
 
-class _Builder:
+class _RecipeBuilder:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._open: list[Path] = []
+        """The recipes that are being built, each used by the one before it."""
         self._built: dict[Path, Recipe] = {}
 
     def build(self, root: Field) -> tuple[Recipe, Visible]:
@@ -51,7 +60,7 @@ class _Builder:
         self._open.append(root.document.path.resolve())
         steps = builder.steps(root["steps"], start, "step")
         self._open.pop()
-        end = replace(start, finished=-1, per_item=ordering.per_item_bits(root, start.steps))
+        end = replace(start, finished=ordering.ALL_STEPS, per_item=ordering.per_item_bits(root, start.steps))
         recipe = Recipe(
             path=root.document.path,
             name=root.get("name", root.document.path.stem),
@@ -69,7 +78,7 @@ class _Builder:
     def _uses(self, step: Field, visible: Visible) -> Uses:
         read.check_strings(step["with"], visible)
         try:
-            recipe = self._load(step["uses"]) if step["uses"] else None
+            recipe = self._load(step["uses"])
         except NotFetched:
             recipe = None
         except JunctionError as error:
@@ -80,29 +89,44 @@ class _Builder:
         return Uses(recipe, step.get("with", {}))
 
     def _load(self, name: Field) -> Recipe | None:
-        sources, place = name.document.sources, f"{name.document.path}: {name.path}"
+        """The recipe that a `uses` names. None if the name or the file has a fault that is already reported."""
+        if not name:
+            return None
+        sources = name.document.sources
+        place = f"{name.document.path}: {name.path}"
         if place not in sources.found:
             sources.found[place] = find_recipe(name.value, name.folder, may_fetch=sources.may_fetch)
         path = sources.found[place]
-        if path.resolve() in self._open:
-            circle = [*self._open[self._open.index(path.resolve()) :], path]
-            raise JunctionError(f"these recipes use each other in a circle: {' -> '.join(p.name for p in circle)}")
-        if len(self._open) > MAX_USES_DEPTH:
-            raise JunctionError(f"recipes use each other more than {MAX_USES_DEPTH} deep")
+        self._check_nesting(path)
         if path not in self._built:
-            if not (root := Document(path, sources).root):
+            root = Document(path, sources).root
+            if not root:
                 return None
             if "steps" not in root:
                 raise JunctionError(f"{path.name} has no `steps`, so it is not a recipe")
-            self._built[path], _ = self.build(root)
+            recipe, _ = self.build(root)
+            self._built[path] = recipe
         return self._built[path]
+
+    def _check_nesting(self, path: Path) -> None:
+        resolved = path.resolve()
+        if resolved in self._open:
+            start = self._open.index(resolved)
+            circle = [*self._open[start:], path]
+            names = " -> ".join(file.name for file in circle)
+            raise JunctionError(f"these recipes use each other in a circle: {names}")
+        if len(self._open) > MAX_USES_DEPTH:
+            raise JunctionError(f"recipes use each other more than {MAX_USES_DEPTH} deep")
 
 
 def _check_with(step: Field, recipe: Recipe) -> None:
+    """Hold a step's `with` against the inputs of the recipe that it uses."""
     for name, given in step["with"].entries():
         if name not in recipe.inputs:
             given.complain(f"{recipe.name} has no input `{name}`{suggestion(name, recipe.inputs)}", about_key=True)
-        elif given and not (isinstance(given.value, str) and templates.has_markup(given.value)):
+            continue
+        is_template = isinstance(given.value, str) and templates.has_markup(given.value)
+        if given and not is_template:
             inputs.check(recipe.inputs[name], given)
     for name, wanted in recipe.inputs.items():
         if wanted.required and name not in step["with"]:
@@ -111,8 +135,12 @@ def _check_with(step: Field, recipe: Recipe) -> None:
 
 def _limits(field: Field, end: Visible) -> Mapping[str, Number]:
     visible = Visible(frozenset({"inputs"}), end.inputs)
-    limits = {
-        name: read.duration(limit, visible) if name in ("timeout", "max_wait") else read.number(limit, visible, 0)
-        for name, limit in field.entries()
-    }
-    return {name: limit for name, limit in limits.items() if limit is not None}
+    limits = {}
+    for name, entry in field.entries():
+        if name in ("timeout", "max_wait"):
+            limit = read.duration(entry, visible)
+        else:
+            limit = read.number(entry, visible, default=0)
+        if limit is not None:
+            limits[name] = limit
+    return limits

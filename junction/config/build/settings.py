@@ -32,30 +32,47 @@ def installed_clis() -> list[str]:
 
 
 def build_settings(top: Callable[[str], Field], config_path: Path | None, workspace: Path) -> Settings:
-    """`top` gives a top-level key, from whichever file has the say over it."""
+    """Build the settings. `top` gives a top-level key, from whichever file has the say over it."""
     declared = _agents(top("agents"))
-    agents = declared or [Agent(cli, rank, cli=cli) for rank, cli in enumerate(installed_clis())]
+    if declared:
+        agents = declared
+        default_gate = "immediate"
+    else:
+        agents = [Agent(cli, priority, cli=cli) for priority, cli in enumerate(installed_clis())]
+        default_gate = "classifier"
     agents = [replace(agent, identity=_identity(agent)) for agent in agents]
+    home = config_path.parent if config_path else workspace
     return Settings(
         agents=tuple(sorted(agents, key=lambda agent: agent.priority)),
         declares_agents=bool(declared),
-        gate=_gate(top("decision_gate"), "immediate" if declared else "classifier"),
+        gate=_gate(top("decision_gate"), default_gate),
         fail_streak_limit=top("fail_streak_limit").value or DEFAULT_STREAK_LIMIT,
-        state_file=_state_file(top("state_file"), config_path.parent if config_path else workspace),
+        state_file=_state_file(top("state_file"), home),
         diagnostics_log=top("diagnostics_log").as_path(),
-        on_switch=Hook(values.own_command(hook), hook.folder) if (hook := top("on_switch")) else None,
+        on_switch=_hook(top("on_switch")),
         resume_parked=bool(top("resume_parked").value),
         config_path=config_path,
         hub=_hub(top("hub")),
     )
 
 
+def _hook(field: Field) -> Hook | None:
+    if not field:
+        return None
+    return Hook(values.own_command(field), field.folder)
+
+
 def _identity(agent: Agent) -> str:
-    """Of what it runs, and with which model and key. An agent that is only watched is its probes."""
+    """A digest of what an agent runs, and with which model and key. For one that is only watched, of its probes."""
+    if not agent.kind:
+        return _digest(agent.probes)
     # PATH may take in the caller's own, which differs under cron.
     variables = sorted((name, value) for name, value in agent.env.items() if name != "PATH")
-    what = (agent.cli, agent.run, agent.peer_role, agent.model, agent.args, variables)
-    return hashlib.sha256(ascii(what if agent.kind else agent.probes).encode()).hexdigest()[:16]
+    return _digest((agent.cli, agent.run, agent.peer_role, agent.model, agent.args, variables))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
 
 
 def _hub(field: Field) -> HubSettings:
@@ -70,21 +87,29 @@ def _hub(field: Field) -> HubSettings:
         parse_invite(field.get("url", ""))
     except UsageError as error:
         field["url"].complain(str(error))
-    hosts = []
-    for name, entry in field["known_hosts"].entries():
-        try:
-            hosts += [(name, base_url(entry.value))] if entry else []
-        except UsageError as error:
-            entry.complain(str(error))
-    given["known_hosts"] = tuple(hosts)
+    given["known_hosts"] = _known_hosts(field["known_hosts"])
     return HubSettings(**given)
 
 
+def _known_hosts(field: Field) -> tuple[tuple[str, str], ...]:
+    hosts = []
+    for name, entry in field.entries():
+        if not entry:
+            continue
+        try:
+            hosts.append((name, base_url(entry.value)))
+        except UsageError as error:
+            entry.complain(str(error))
+    return tuple(hosts)
+
+
 def _state_file(field: Field, home: Path) -> Path | None:
-    if field.path in field.document.places:
+    is_written = field.path in field.document.places
+    if is_written:
         return field.as_path()
     # That is where the agent-junction tool keeps its state.
-    if (inherited := home / "junction-state.json").exists():
+    inherited = home / "junction-state.json"
+    if inherited.exists():
         return inherited
     return home / files.OWN_FOLDER / "state.json"
 
@@ -92,9 +117,9 @@ def _state_file(field: Field, home: Path) -> Path | None:
 def _gate(field: Field, default: str) -> Gate:
     kind = field.get("type", default)
     if field["type"] or "type" not in field:
-        field.refuse_keys(
-            set().union(*_GATE_KEYS.values()) - _GATE_KEYS.get(kind, set()), f"has no effect on the `{kind}` gate"
-        )
+        keys_of_any_gate = set[str]().union(*_GATE_KEYS.values())
+        own_keys = _GATE_KEYS.get(kind, set())
+        field.refuse_keys(keys_of_any_gate - own_keys, f"has no effect on the `{kind}` gate")
     if kind == "command" and "command" not in field:
         field["type"].complain("the `command` gate needs `command`")
     if field["module_path"]:
@@ -127,26 +152,41 @@ def _agent(field: Field, position: int) -> Agent:
         field.refuse_keys(set(kinds[1:]), f"cannot stand beside `{kinds[0]}`; an agent takes its tasks in one way")
     if "cli" not in field:
         field.refuse_keys({"model", "args", "access"}, "has an effect only on a `cli` agent")
-    wait = values.duration(field["peer"]["wait"])
+    peer_wait = values.duration(field["peer"]["wait"])
+    if peer_wait is None:
+        peer_wait = Agent.peer_wait
+    # A rejected `cli` or `peer` still counts as one, or every task for this agent would be reported too.
+    cli = None
+    if "cli" in field:
+        cli = field.get("cli", "?")
+    peer_role = None
+    if "peer" in field:
+        peer_role = field["peer"].get("role", "?")
+    run = None
+    if field["run"]:
+        run = values.own_command(field["run"])
+    roles = None
+    if field["roles"]:
+        roles = field["roles"].texts()
     return Agent(
         name=field.get("name", ""),
         priority=field.get("priority", position),
-        # A rejected `cli` still counts as one, or every task for this agent would be reported too.
-        cli=field.get("cli", "?") if "cli" in field else None,
-        run=values.own_command(field["run"]) if field["run"] else None,
-        peer_role=field["peer"].get("role", "?") if "peer" in field else None,
-        peer_wait=Agent.peer_wait if wait is None else wait,
+        cli=cli,
+        run=run,
+        peer_role=peer_role,
+        peer_wait=peer_wait,
         model=field.get("model"),
         args=field["args"].texts(),
         access=field.get("access", "edit"),
-        roles=field["roles"].texts() if field["roles"] else None,
-        env={name: _secret(name, value) for name, value in field["env"].entries()},
+        roles=roles,
+        env={name: _variable(name, value) for name, value in field["env"].entries()},
         probes=build_probes(field),
         max_parallel=field.get("max_parallel"),
     )
 
 
-def _secret(name: str, field: Field) -> str | Secret | None:
+def _variable(name: str, field: Field) -> str | Secret | None:
+    """One value of an agent's `env`: plain text, or the place from which a secret is read."""
     if not isinstance(field.value, dict):
         if "${{" in (field.value or ""):
             field.complain("`${{ }}` is not junction's syntax; to pass on a variable, write {from_env: NAME}")

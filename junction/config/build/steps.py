@@ -33,40 +33,46 @@ _HANDOFF_NAMES = ("output", "agent", "notes")
 _KINDS = [option["required"][0] for option in schema.root()["$defs"]["step"]["oneOf"]]
 _TASK_ONLY_KEYS = frozenset(schema.root()["$defs"]["task"]["properties"]) - {"cwd", "retries", "timeout", *_KINDS}
 _RUN_ONLY_KEYS = frozenset({"env", "stdin"})
+_KINDS_THAT_HOLD_TASKS = ("coordinate", "handoff", "broadcast")
 
 
 class StepBuilder:
+    """Builds the steps of one recipe, and notes on the way whether they have tasks and which agents they name."""
+
     def __init__(self, settings: Settings, uses: Callable[[Field, Visible], Uses]) -> None:
         # Validation needs no agent installed, so without a config any known CLI may be named.
-        agents = settings.agents if settings.declares_agents else [Agent(cli, cli=cli) for cli in known_clis()]
+        agents = settings.agents
+        if not settings.declares_agents:
+            agents = tuple(Agent(cli, cli=cli) for cli in known_clis())
         self._agents = {agent.name: agent for agent in agents}
-        self._uses = uses
+        self._build_uses = uses
         self.has_tasks = False
         self.agents_named: list[str] = []
 
     def steps(self, field: Field, outer: Visible, prefix: str) -> tuple[Step, ...]:
+        """Build a list of steps. One that has no id is named by the prefix and its position."""
         siblings = field.items()
         per_item = outer.per_item
         for sibling in siblings:
             per_item |= ordering.per_item_bits(sibling, outer.steps)
-        return tuple(
-            self._step(
-                step, f"{prefix}-{position + 1}", waits_for, replace(outer, finished=finished, per_item=per_item)
-            )
-            for position, (step, (waits_for, finished)) in enumerate(
-                zip(siblings, ordering.order(siblings, outer.steps, outer.finished), strict=True)
-            )
-        )
+        order = ordering.order(siblings, outer.steps, outer.finished)
+        steps = []
+        for position, sibling in enumerate(siblings):
+            waits_for, finished = order[position]
+            before = replace(outer, finished=finished, per_item=per_item)
+            steps.append(self._step(sibling, f"{prefix}-{position + 1}", waits_for, before))
+        return tuple(steps)
 
     def _step(self, field: Field, default_id: str, waits_for: tuple[int, ...], before: Visible) -> Step:
         step_id = field.get("id", default_id)
-        inside = before.with_names("item") if "for_each" in field else before
-        if "steps" in field or "until" in field:
-            within = ordering.bits_within(field, before.steps)
-            inside = replace(inside, per_item=inside.per_item & ~within)
-            if "until" in field:
-                inside = replace(inside.with_names("round"), finished=inside.finished | within)
+        inside = _visible_inside(field, before)
         action = self._action(field, step_id, inside)
+        timeout = None
+        if not isinstance(action, Run | Task):
+            timeout = read.duration(field["timeout"], inside)
+        retries: Number = 0
+        if isinstance(action, Run | Group | Uses):
+            retries = read.number(field["retries"], inside, default=0)
         return Step(
             id=step_id,
             action=action,
@@ -74,30 +80,21 @@ class StepBuilder:
             condition=read.expression(field["if"], before),
             continue_on_error=field.get("continue_on_error", False),
             for_each=read.listing(field["for_each"], before),
-            parallel=read.number(field["parallel"], before, 1),
+            parallel=read.number(field["parallel"], before, default=1),
             until=read.expression(field["until"], inside),
-            max_rounds=read.number(field["max_rounds"], before, 1),
+            max_rounds=read.number(field["max_rounds"], before, default=1),
             cwd=read.template(field["cwd"], inside),
-            timeout=None if isinstance(action, Run | Task) else read.duration(field["timeout"], inside),
-            retries=read.number(field["retries"], inside, 0) if isinstance(action, Run | Group | Uses) else 0,
+            timeout=timeout,
+            retries=retries,
         )
 
     def _action(self, step: Field, step_id: str, visible: Visible) -> Action:
-        kind = next((key for key in step.value if key in _KINDS), None)
+        kind = _kind_of(step)
         if kind is None:
             return Group(())
-        if kind != "run":
-            step.refuse_keys(_RUN_ONLY_KEYS, "has an effect only on a `run` step")
-        if kind != "uses":
-            step.refuse_keys({"with"}, "has an effect only on a `uses` step")
-        if not kind.startswith("prompt"):
-            inner = (
-                "; move it into the task that it is meant for" if kind in ("coordinate", "handoff", "broadcast") else ""
-            )
-            step.refuse_keys(
-                _TASK_ONLY_KEYS - ({"returns"} if kind == "run" else set()), f"has no effect on a `{kind}` step{inner}"
-            )
-        field, retries = step[kind], read.number(step["retries"], visible, Task.retries)
+        _refuse_keys_of_other_kinds(step, kind)
+        field = step[kind]
+        retries = read.number(step["retries"], visible, default=Task.retries)
         match kind:
             case "run":
                 return _run(step, visible)
@@ -105,48 +102,73 @@ class StepBuilder:
                 return self._coordinate(field, visible, retries)
             case "handoff":
                 return self._handoff(field, visible, retries)
-            case "broadcast" if "message" in field:
-                field.refuse_keys(set(field.value) - {"message", "role"}, "has no effect on a `message`")
-                return BroadcastMessage(read.template(field["message"], visible) or "", field.get("role"))
             case "broadcast":
-                return BroadcastPrompt(self._task(field, visible, retries), read.number(field["quorum"], visible, 1))
+                return self._broadcast(field, visible, retries)
             case "approve":
                 return Approve(read.template(field, visible) or "")
             case "uses":
-                action = self._uses(step, visible)
-                self.has_tasks |= bool(action.recipe and action.recipe.needs_agents)
-                self.agents_named += action.recipe.agents_named if action.recipe else ()
-                return action
+                return self._uses(step, visible)
             case "steps":
                 return Group(self.steps(field, visible, step_id))
         assert kind.startswith("prompt")
         return replace(self._task(step, visible, retries), cwd=None)
 
-    def _coordinate(self, field: Field, visible: Visible, retries: Number) -> Coordinate:
-        def led(key: str, sees: Visible) -> Task | None:
-            return self._task(field[key], sees, retries, "coordinator") if field[key] else None
+    def _uses(self, step: Field, visible: Visible) -> Uses:
+        action = self._build_uses(step, visible)
+        if action.recipe:
+            self.has_tasks |= action.recipe.needs_agents
+            self.agents_named += action.recipe.agents_named
+        return action
 
-        field["coordinator"].refuse_keys(
-            {"returns"} if field["coordinator"].get("returns") in ("text", "lines") else set(),
-            "must be JSON for a coordinator",
+    def _broadcast(self, field: Field, visible: Visible, retries: Number) -> BroadcastMessage | BroadcastPrompt:
+        if "message" in field:
+            other_keys = set(field.value) - {"message", "role"}
+            field.refuse_keys(other_keys, "has no effect on a `message`")
+            message = read.template(field["message"], visible) or ""
+            return BroadcastMessage(message, field.get("role"))
+        task = self._task(field, visible, retries)
+        quorum = read.number(field["quorum"], visible, default=1)
+        return BroadcastPrompt(task, quorum)
+
+    def _coordinate(self, field: Field, visible: Visible, retries: Number) -> Coordinate:
+        if field["coordinator"].get("returns") in ("text", "lines"):
+            field["coordinator"].refuse_keys({"returns"}, "must be JSON for a coordinator")
+        coordinator = self._coordinator_task(field["coordinator"], visible, retries)
+        tasks = read.listing(field["tasks"], visible)
+        workers = self._task(
+            field["workers"],
+            visible.with_names("task"),
+            retries,
+            default_role="worker",
+            default_prompt="{{ task }}",
+            owner=field,
         )
-        return Coordinate(
-            coordinator=led("coordinator", visible),
-            tasks=read.listing(field["tasks"], visible),
-            workers=self._task(field["workers"], visible.with_names("task"), retries, "worker", "{{ task }}", field),
-            count=read.number(field["workers"]["count"], visible, 0) or None,
-            summary=led("summary", visible.with_names("results")),
-        )
+        count = read.number(field["workers"]["count"], visible, default=0) or None
+        summary = self._coordinator_task(field["summary"], visible.with_names("results"), retries)
+        return Coordinate(coordinator=coordinator, tasks=tasks, workers=workers, count=count, summary=summary)
+
+    def _coordinator_task(self, field: Field, visible: Visible, retries: Number) -> Task | None:
+        if not field:
+            return None
+        return self._task(field, visible, retries, default_role="coordinator")
 
     def _handoff(self, field: Field, visible: Visible, retries: Number) -> Handoff:
-        sender = field["from"]
+        sender: Task | str
+        if isinstance(field["from"].value, dict):
+            sender = self._task(field["from"], visible, retries, default_role="handover-sender")
+        else:
+            sender = read.template(field["from"], visible) or ""
+        receiver = self._task(
+            field["to"],
+            visible,
+            retries,
+            default_role="handover-receiver",
+            default_prompt="Carry on from this handover.",
+            owner=field,
+        )
         return Handoff(
-            sender=self._task(sender, visible, retries, "handover-sender")
-            if isinstance(sender.value, dict)
-            else read.template(sender, visible) or "",
-            receiver=self._task(
-                field["to"], visible, retries, "handover-receiver", "Carry on from this handover.", field
-            ),
+            sender=sender,
+            receiver=receiver,
             template=read.template_file(field["template"], visible.with_names(*_HANDOFF_NAMES)),
             path=read.template(field["path"], visible),
         )
@@ -160,24 +182,21 @@ class StepBuilder:
         default_prompt: str = "",
         owner: Field | None = None,
     ) -> Task:
-        """`owner` is where a fault is reported if the task is left wholly to its defaults."""
+        """Build a task. `owner` is where a fault is reported if the task is left wholly to its defaults."""
         self.has_tasks = True
         if default_prompt and "prompt" in field:
             field.refuse_keys({"prompt_file"}, "cannot stand beside `prompt`; a task takes one of them")
         for step_id in field["unlike"].items():
-            if fault := visible.step_fault(step_id.value):
+            fault = visible.step_fault(step_id.value)
+            if fault:
                 step_id.complain(fault)
         role = field.get("role", default_role)
         if "agent" in field:
             self._check_agents(field["agent"])
-        elif (place := field["role"] or field or owner) and not any(a.takes(role) for a in self._agents.values()):
-            roles = sorted({name for agent in self._agents.values() for name in agent.roles or ()})
-            wanted = (
-                f"the role `{role}`{suggestion(role, roles)}"
-                if role
-                else "tasks; give one of them `cli`, `run` or `peer`"
-            )
-            place.complain(f"no agent takes {wanted}")
+        else:
+            place = field["role"] or field or owner
+            if place:
+                self._check_role(role, place)
         self._check_access(field, role)
         prompt = read.template(field["prompt"], visible) or read.template_file(field["prompt_file"], visible)
         return Task(
@@ -189,20 +208,37 @@ class StepBuilder:
             returns=_returns(field["returns"]),
             verify=_command(field["verify"], visible),
             worktree=field.get("worktree", False),
-            retries=read.number(field["retries"], visible, retries),
+            retries=read.number(field["retries"], visible, default=retries),
             timeout=read.duration(field["timeout"], visible),
             idle_timeout=read.duration(field["idle_timeout"], visible),
             access=field.get("access"),
         )
 
+    def _check_role(self, role: str | None, place: Field) -> None:
+        if any(agent.takes(role) for agent in self._agents.values()):
+            return
+        if not role:
+            place.complain("no agent takes tasks; give one of them `cli`, `run` or `peer`")
+            return
+        known_roles: set[str] = set()
+        for agent in self._agents.values():
+            known_roles.update(agent.roles or ())
+        place.complain(f"no agent takes the role `{role}`{suggestion(role, sorted(known_roles))}")
+
     def _check_access(self, task: Field, role: str | None) -> None:
-        access, named = task.get("access"), task["agent"].texts()
-        able = [agent for name, agent in self._agents.items() if name in named or (not named and agent.takes(role))]
-        if able and task.minds_slips and not any(agent.may(access) for agent in able):
-            levels = ", ".join(f"{agent.name} has `{agent.access}`" for agent in able)
-            task["access"].complain(
-                f"a task cannot raise its agent's access ({levels}); set `access: {access}` on an agent"
-            )
+        access = task.get("access")
+        named = task["agent"].texts()
+        if named:
+            candidates = [agent for agent in self._agents.values() if agent.name in named]
+        else:
+            candidates = [agent for agent in self._agents.values() if agent.takes(role)]
+        if not candidates or not task.minds_slips:
+            return
+        if any(agent.may(access) for agent in candidates):
+            return
+        levels = ", ".join(f"{agent.name} has `{agent.access}`" for agent in candidates)
+        message = f"a task cannot raise its agent's access ({levels}); set `access: {access}` on an agent"
+        task["access"].complain(message)
 
     def _check_agents(self, field: Field) -> None:
         self.agents_named += field.texts()
@@ -213,14 +249,59 @@ class StepBuilder:
                 name.complain(f"agent `{name.value}` cannot take a task; give it `cli`, `run` or `peer`")
 
 
+def _visible_inside(step: Field, before: Visible) -> Visible:
+    """What the templates inside a step can see, given what is visible just before it."""
+    inside = before
+    if "for_each" in step:
+        inside = inside.with_names("item")
+    if "steps" in step or "until" in step:
+        within = ordering.bits_within(step, before.steps)
+        inside = replace(inside, per_item=inside.per_item & ~within)
+        if "until" in step:
+            inside = replace(inside.with_names("round"), finished=inside.finished | within)
+    return inside
+
+
+def _kind_of(step: Field) -> str | None:
+    """The key that says what a step does, such as `run` or `prompt`."""
+    for key in step.value:
+        if key in _KINDS:
+            return str(key)
+    return None
+
+
+def _refuse_keys_of_other_kinds(step: Field, kind: str) -> None:
+    if kind != "run":
+        step.refuse_keys(_RUN_ONLY_KEYS, "has an effect only on a `run` step")
+    if kind != "uses":
+        step.refuse_keys({"with"}, "has an effect only on a `uses` step")
+    if kind.startswith("prompt"):
+        return
+    task_keys = _TASK_ONLY_KEYS
+    if kind == "run":
+        task_keys = task_keys - {"returns"}
+    reason = f"has no effect on a `{kind}` step"
+    if kind in _KINDS_THAT_HOLD_TASKS:
+        reason += "; move it into the task that it is meant for"
+    step.refuse_keys(task_keys, reason)
+
+
 def _run(step: Field, visible: Visible) -> Run:
     return Run(
         command=_command(step["run"], visible),
-        env={name: values.variable(name, read.template(value, visible)) for name, value in step["env"].entries()},
+        env=_variables(step["env"], visible),
         stdin=read.template(step["stdin"], visible) or "",
         returns=_returns(step["returns"]),
         timeout=read.duration(step["timeout"], visible),
     )
+
+
+def _variables(field: Field, visible: Visible) -> dict[str, str | None]:
+    variables = {}
+    for name, entry in field.entries():
+        template = read.template(entry, visible)
+        variables[name] = values.variable(name, template)
+    return variables
 
 
 def _command(field: Field, visible: Visible) -> Command:
@@ -228,10 +309,13 @@ def _command(field: Field, visible: Visible) -> Command:
 
 
 def _returns(field: Field) -> Returns:
-    if isinstance(field.value, dict):
+    if not field:
+        return "text"
+    returns: Returns = field.value
+    if isinstance(returns, dict):
         try:
-            jsonschema_rs.validator_for(field.value, offline=True)
+            jsonschema_rs.validator_for(returns, offline=True)
         except (ValueError, jsonschema_rs.ReferencingError) as error:
-            field.complain(f"`returns` is not a valid JSON Schema: {str(error).splitlines()[0]}")
-    returns: Returns = field.value if field else "text"
+            reason = str(error).splitlines()[0]
+            field.complain(f"`returns` is not a valid JSON Schema: {reason}")
     return returns

@@ -21,7 +21,9 @@ def template(field: Field, visible: Visible) -> str | None:
 
 
 def template_file(field: Field, visible: Visible) -> str | None:
-    if (path := field.as_path()) is None:
+    """The text of the template in the file that this field names."""
+    path = field.as_path()
+    if path is None:
         return None
     sources = field.document.sources
     try:
@@ -38,16 +40,26 @@ def template_file(field: Field, visible: Visible) -> str | None:
 
 
 def expression(field: Field, visible: Visible) -> str | None:
+    """The source of an expression that is written with or without `{{ }}` around it."""
     if not field:
         return None
-    source = templates.sole_expression(str(field.value)) or str(field.value)
+    written = str(field.value)
+    source = templates.sole_expression(written) or written
+    key = field.path[-1]
     if source.lstrip().startswith("${{"):
-        field.complain(f"`${{{{ }}}}` is not junction's syntax; write `{field.path[-1]}` without the `$`")
-    elif source.lstrip().startswith("{{") or ("{{" in source and "'" not in source and '"' not in source):
-        field.complain(f"`{field.path[-1]}` is one expression: put {{{{ }}}} around all of it, or leave them out")
+        field.complain(f"`${{{{ }}}}` is not junction's syntax; write `{key}` without the `$`")
+    elif _has_stray_braces(source):
+        field.complain(f"`{key}` is one expression: put {{{{ }}}} around all of it, or leave them out")
     else:
-        visible.check(f"{{{{ {source} }}}}", field.complain, slips=field.minds_slips)
+        visible.check("{{ " + source + " }}", field.complain, slips=field.minds_slips)
     return source
+
+
+def _has_stray_braces(source: str) -> bool:
+    if source.lstrip().startswith("{{"):
+        return True
+    may_be_in_a_string = "'" in source or '"' in source
+    return "{{" in source and not may_be_in_a_string
 
 
 def listing(field: Field, visible: Visible) -> str | list[Any] | None:
@@ -59,22 +71,29 @@ def listing(field: Field, visible: Visible) -> str | list[Any] | None:
 
 
 def check_strings(field: Field, visible: Visible) -> None:
+    """Check each string in a value as a template, however deep it lies."""
     if isinstance(field.value, str):
         template(field, visible)
-    elif isinstance(field.value, list | dict):
-        for inner in field.items() if isinstance(field.value, list) else dict(field.entries()).values():
-            check_strings(inner, visible)
+    elif isinstance(field.value, list):
+        for item in field.items():
+            check_strings(item, visible)
+    elif isinstance(field.value, dict):
+        for _, entry in field.entries():
+            check_strings(entry, visible)
 
 
 def number(field: Field, visible: Visible, default: Number) -> Number:
-    if isinstance(field.value, str):
+    if not field:
+        return default
+    value: Number = field.value
+    if isinstance(value, str):
         # Where text is allowed, 0.50 was kept as it was written.
-        if re.fullmatch(r"[0-9]+\.[0-9]+", field.value):
-            return float(field.value)
-        if not templates.sole_expression(field.value.removeprefix("$")):
+        if re.fullmatch(r"[0-9]+\.[0-9]+", value):
+            return float(value)
+        if not templates.sole_expression(value.removeprefix("$")):
             field.complain(f"`{field.path[-1]}` must be a number, or one {{{{ }}}} that gives one")
         template(field, visible)
-    return field.value if field else default
+    return value
 
 
 def duration(field: Field, visible: Visible) -> Number | None:

@@ -16,44 +16,65 @@ _TEMPLATE_IN_SHELL = (
 
 
 def duration(field: Field) -> float | None:
+    if not field:
+        return None
     try:
-        return durations.parse_setting(str(field.path[-1]), field.value) if field else None
+        return durations.parse_setting(str(field.path[-1]), field.value)
     except ValueError as error:
         field.complain(str(error))
         return None
 
 
 def variable(name: str, value: str | None) -> str | None:
-    """With what a shell would put there for `~`, `$HOME`, and the variable's own name, as in `PATH: ~/bin:$PATH`."""
-    if value is None or ("~" not in value and "$" not in value):
+    """A variable's value, with `~`, `$HOME` and its own name filled in as a shell would, as in `PATH: ~/bin:$PATH`."""
+    if value is None:
+        return None
+    if "~" not in value and "$" not in value:
         return value
     known = {name: os.environ.get(name, ""), "HOME": os.path.expanduser("~")}  # noqa: PTH111 - this one never raises
-    names = "|".join(map(re.escape, known))
-    start = "(?:^|(?<=:))" if name.endswith(("PATH", "DIRS")) else "^"  # In `host:~/app` the home is another's.
     if not known[name]:  # An empty entry in a search path means the current folder.
-        own = rf"\$(?:{re.escape(name)}\b|\{{{re.escape(name)}\}})"
-        value = re.sub(rf":{own}(?=:|$)|^{own}:", "", value)
-    pattern = rf"{start}~(?=[/:]|$)|\$({names})\b|\$\{{({names})\}}"
-    return re.sub(pattern, lambda found: known[found[1] or found[2] or "HOME"], value)
+        value = _without_own_entry(name, value)
+    # In `host:~/app` the home is another's, so only a search path has a `~` after a colon filled in.
+    is_search_path = name.endswith(("PATH", "DIRS"))
+    entry_start = "(?:^|(?<=:))" if is_search_path else "^"
+    names = "|".join(map(re.escape, known))
+    pattern = rf"{entry_start}~(?=[/:]|$)|\$(?P<bare>{names})\b|\$\{{(?P<braced>{names})\}}"
+    return re.sub(pattern, lambda found: known[found["bare"] or found["braced"] or "HOME"], value)
 
 
-def command(field: Field, argument: Callable[[Field], str]) -> Command:
+def _without_own_entry(name: str, value: str) -> str:
+    """Take `$NAME` or `${NAME}` out of a search path, together with its colon."""
+    escaped_name = re.escape(name)
+    own_entry = rf"\$(?:{escaped_name}\b|\{{{escaped_name}\}})"
+    return re.sub(rf":{own_entry}(?=:|$)|^{own_entry}:", "", value)
+
+
+def command(field: Field, read_argument: Callable[[Field], str]) -> Command:
+    """A shell string, or a list whose items are each read by `read_argument`."""
     if not isinstance(field.value, str):
-        return tuple(map(argument, field.items()))
-    if found := re.search(r"\{\{|\{%-? ", field.value):
-        field.complain(_TEMPLATE_IN_SHELL, lines_in=field.value.count("\n", 0, found.start()) + 1)
+        return tuple(read_argument(item) for item in field.items())
+    markup = re.search(r"\{\{|\{%-? ", field.value)
+    if markup:
+        line = field.value.count("\n", 0, markup.start()) + 1
+        field.complain(_TEMPLATE_IN_SHELL, lines_in=line)
     return field.value
 
 
 def own_command(field: Field) -> Command:
     """A command that belongs to its file, not to the workspace: an agent's, a probe's, a gate's or a secret's."""
     argv = command(field, _fixed_argument)
-    if isinstance(argv, tuple) and argv and re.match(r"[^/\\]+[/\\]", argv[0]):
-        return (str(Field(field.document, field.path, argv[0]).as_path()), *argv[1:])
-    return argv
+    if isinstance(argv, str) or not argv:
+        return argv
+    program, *arguments = argv
+    is_relative_path = re.match(r"[^/\\]+[/\\]", program)
+    if not is_relative_path:
+        return argv
+    program_path = Field(field.document, field.path, program).as_path()
+    return (str(program_path), *arguments)
 
 
 def _fixed_argument(field: Field) -> str:
+    """An argument that is rendered at once, and so may use only `here` and `python`."""
     text: str = field.value
     if not re.search(r"\{[{%]", text):
         return text
