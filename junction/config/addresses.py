@@ -19,13 +19,20 @@ def base_url(address: str) -> str:
         if not parts.hostname or parts.scheme not in ("http", "https") or " " in address:
             raise ValueError
     except ValueError:
-        raise UsageError(f"`{address.rpartition('@')[2]}` is not a hub's address, such as HOST:PORT or a URL") from None
-    default_port = "" if is_url or port is not None else f":{DEFAULT_PORT}"
-    return f"{parts.scheme}://{parts.netloc}{default_port}{parts.path.rstrip('/').removesuffix('/mcp')}"
+        without_password = address.rpartition("@")[2]
+        raise UsageError(f"`{without_password}` is not a hub's address, such as HOST:PORT or a URL") from None
+    origin = f"{parts.scheme}://{parts.netloc}"
+    if not is_url and port is None:
+        origin += f":{DEFAULT_PORT}"
+    path = parts.path.rstrip("/").removesuffix("/mcp")
+    return origin + path
 
 
 def url_of(host: str, port: int) -> str:
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    is_ipv6 = ":" in host
+    if is_ipv6:
+        return f"http://[{host}]:{port}"
+    return f"http://{host}:{port}"
 
 
 def is_loopback(host: str) -> bool:
@@ -41,8 +48,13 @@ def lan_addresses(host: str) -> list[str]:
     import psutil
 
     if host not in ("0.0.0.0", "::"):
-        return [str(socket.getaddrinfo(host, None)[0][4][0])]
-    up = (addresses for name, addresses in psutil.net_if_addrs().items() if psutil.net_if_stats()[name].isup)
-    return [
-        a.address for addresses in up for a in addresses if a.family == socket.AF_INET and not is_loopback(a.address)
-    ]
+        *_, socket_address = socket.getaddrinfo(host, None)[0]
+        return [str(socket_address[0])]
+    reachable = []
+    for interface, entries in psutil.net_if_addrs().items():
+        if not psutil.net_if_stats()[interface].isup:
+            continue
+        for entry in entries:
+            if entry.family == socket.AF_INET and not is_loopback(entry.address):
+                reachable.append(entry.address)
+    return reachable

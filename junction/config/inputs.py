@@ -21,16 +21,27 @@ _EXAMPLES = {"array": ' in JSON, such as ["a", "b"], or with one item a line', "
 
 
 def declare(name: str, field: Field) -> Input:
-    kind = field.get("type") or _TYPE_NAMES.get(type(field.get("default")), "string")
-    wanted = Input(name, kind, field.get("description", ""), "default" not in field, None, ())
-    wanted = replace(wanted, choices=tuple(check(wanted, choice) for choice in field["enum"].items()))
+    """Build an input from its declaration in a recipe. Without a `type`, it has the type of its default."""
+    type_of_default = _TYPE_NAMES.get(type(field.get("default")), "string")
+    wanted = Input(
+        name=name,
+        type=field.get("type") or type_of_default,
+        description=field.get("description", ""),
+        required="default" not in field,
+        default=None,
+        choices=(),
+    )
+    choices = tuple(check(wanted, choice) for choice in field["enum"].items())
+    wanted = replace(wanted, choices=choices)
     return replace(wanted, default=check(wanted, field["default"]))
 
 
 def check(wanted: Input, given: Field) -> Any:
-    """A value from a file, in the input's type."""
+    """Convert a value from a file to the input's type. One that does not fit is reported, and gives None."""
+    if not given:
+        return None
     try:
-        return convert(wanted, given.value) if given else None
+        return convert(wanted, given.value)
     except UsageError as error:
         given.complain(str(error))
         return None
@@ -44,14 +55,20 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
         if not equals:
             raise UsageError(f"-i takes NAME=VALUE, but got `{assignment}`")
         if value.startswith("@") and not value.startswith("@@"):
-            try:
-                given[name] = Path(value[1:]).expanduser().read_bytes().decode("utf-8-sig", errors="replace")
-            except (OSError, RuntimeError) as error:
-                cause = getattr(error, "strerror", error)
-                raise UsageError(f"input `{name}`: cannot read {value[1:]}: {cause} (@@ is a plain @)") from error
+            given[name] = _read_input_file(name, value.removeprefix("@"))
         else:
-            given[name] = os.fsencode(value.removeprefix("@")).decode(errors="replace")
+            as_typed = os.fsencode(value.removeprefix("@"))
+            given[name] = as_typed.decode(errors="replace")
     return given
+
+
+def _read_input_file(name: str, file: str) -> str:
+    try:
+        content = Path(file).expanduser().read_bytes()
+    except (OSError, RuntimeError) as error:
+        cause = getattr(error, "strerror", error)
+        raise UsageError(f"input `{name}`: cannot read {file}: {cause} (@@ is a plain @)") from error
+    return content.decode("utf-8-sig", errors="replace")
 
 
 def bind(
@@ -67,8 +84,11 @@ def bind(
             except UsageError as error:
                 faults.append(str(error))
         elif wanted.required:
-            about = f" ({wanted.description})" if wanted.description else ""
-            faults.append(f"input `{name}` is required{about}; {how.replace('NAME', name)}")
+            fault = f"input `{name}` is required"
+            if wanted.description:
+                fault += f" ({wanted.description})"
+            advice = how.replace("NAME", name)
+            faults.append(f"{fault}; {advice}")
         else:
             values[name] = wanted.default
     if faults:
@@ -77,14 +97,14 @@ def bind(
 
 
 def convert(wanted: Input, given: Any) -> Any:
+    """The given value in the input's type. Raises UsageError if it does not fit the type or the choices."""
     value = given
     if wanted.type == "string" and isinstance(given, int | float):
         value = json.dumps(given)
     elif wanted.type != "string" and isinstance(given, str):
         with suppress(ValueError, KeyError, RecursionError):
             value = _from_text(wanted.type, given.strip())
-    kind = _TYPE_NAMES.get(type(value))
-    if not (kind == wanted.type or (kind, wanted.type) == ("integer", "number")) or _is_endless(value):
+    if not _has_type(value, wanted.type):
         expected = schema.type_words([wanted.type]) + _EXAMPLES.get(wanted.type, "")
         raise UsageError(f"input `{wanted.name}` must be {expected}, but is {schema.describe(given)}")
     if wanted.choices and value not in wanted.choices:
@@ -97,12 +117,19 @@ def _from_text(kind: str, text: str) -> Any:
     if kind == "boolean":
         return _TRUTH[text.lower()]
     if kind in ("integer", "number"):
-        return int(text) if text.lstrip("+-").isdigit() else float(text)
+        if text.lstrip("+-").isdigit():
+            return int(text)
+        return float(text)
     # One line with a comma could be one item or several, so it has to be JSON.
     if kind == "array" and not text.startswith("[") and ("\n" in text or "," not in text):
         return [line for line in text.splitlines() if line.strip()]
     return json.loads(text)
 
 
-def _is_endless(value: Any) -> bool:
-    return isinstance(value, float) and not math.isfinite(value)
+def _has_type(value: Any, wanted_type: str) -> bool:
+    if isinstance(value, float) and not math.isfinite(value):
+        return False
+    actual_type = _TYPE_NAMES.get(type(value))
+    if wanted_type == "number":
+        return actual_type in ("integer", "number")
+    return actual_type == wanted_type

@@ -9,6 +9,11 @@ from junction.errors import UsageError
 
 SCHEME = "junction://"
 _NO_TLS = "plain"
+_INVITE = (
+    rf"{SCHEME}(?P<token>[^@]+)@\[?(?P<host>[\w.:%-]+?)\]?:(?P<port>[0-9]{{1,5}})"
+    rf"/(?P<fingerprint>[0-9a-f]{{64}}|{_NO_TLS})-\w{{8}}"
+)
+_MANGLED = "the invite is mangled or cut short; copy all of what `junction invite` prints"
 
 
 @dataclass(frozen=True)
@@ -21,21 +26,32 @@ class Invite:
 
     @property
     def address(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        is_ipv6 = ":" in self.host
+        if is_ipv6:
+            return f"[{self.host}]:{self.port}"
+        return f"{self.host}:{self.port}"
 
     def __str__(self) -> str:
-        body = f"{SCHEME}{quote(self.token, safe='')}@{self.address}/{self.fingerprint or _NO_TLS}"
-        return f"{body}-{zlib.crc32(body.encode()):08x}"
+        token = quote(self.token, safe="")
+        fingerprint = self.fingerprint or _NO_TLS
+        body = f"{SCHEME}{token}@{self.address}/{fingerprint}"
+        checksum = zlib.crc32(body.encode())
+        return f"{body}-{checksum:08x}"
 
 
 def parse_invite(text: str) -> Invite | None:
-    """None if the text is not meant as one."""
-    if not (text := text.strip()).startswith(SCHEME):
+    """Read an invite. Returns None if the text is not meant as one, and raises UsageError if it is damaged."""
+    text = text.strip()
+    if not text.startswith(SCHEME):
         return None
-    found = re.fullmatch(
-        rf"{SCHEME}([^@]+)@\[?([\w.:%-]+?)\]?:([0-9]{{1,5}})/([0-9a-f]{{64}}|{_NO_TLS})-\w{{8}}", text, re.A
-    )
-    invite = found and Invite(found[2], int(found[3]), unquote(found[1]), None if found[4] == _NO_TLS else found[4])
-    if not invite or str(invite) != text:
-        raise UsageError("the invite is mangled or cut short; copy all of what `junction invite` prints")
+    found = re.fullmatch(_INVITE, text, re.ASCII)
+    if not found:
+        raise UsageError(_MANGLED)
+    fingerprint: str | None = found["fingerprint"]
+    if fingerprint == _NO_TLS:
+        fingerprint = None
+    invite = Invite(found["host"], int(found["port"]), unquote(found["token"]), fingerprint)
+    # Writing it out again is what tests the checksum.
+    if str(invite) != text:
+        raise UsageError(_MANGLED)
     return invite

@@ -13,11 +13,12 @@ if TYPE_CHECKING:
 
 
 def load_config(path: Path | None, workspace: Path) -> Settings:
-    """Without a path, the defaults."""
+    """Load a config. Without a path, the settings are the defaults."""
     sources = Sources()
     if path is None:
         sources.texts[workspace] = "{}"
-    settings = build_settings(Document(path or workspace, sources).root.__getitem__, path, workspace)
+    root = Document(path or workspace, sources).root
+    settings = build_settings(lambda key: root[key], path, workspace)
     _raise_problems(sources)
     return settings
 
@@ -30,20 +31,28 @@ def load(
 
     sources = sources or Sources()
     root = Document(path, sources).root
-    if "steps" not in root:
+    is_recipe = "steps" in root
+    if not is_recipe:
         root.refuse_keys(
             {"inputs", "output", "error", "drills"}, "has an effect only in a recipe, and this file has no `steps`"
         )
         config_path = path
-    config = Document(config_path, sources).root if config_path and config_path != path else None
+    config = None
+    if config_path and config_path != path:
+        config = Document(config_path, sources).root
 
-    def top(key: str) -> Field:
-        return (root if config is None or key in root else config)[key]
+    def top_level_field(key: str) -> Field:
+        """A key that the recipe has goes before the same key of the config."""
+        if config is None or key in root:
+            return root[key]
+        return config[key]
 
-    settings = build_settings(top, config_path, workspace)
+    settings = build_settings(top_level_field, config_path, workspace)
     recipe = build_recipe(root, config, settings)
     _raise_problems(sources)
-    return recipe if "steps" in root else None, settings
+    if not is_recipe:
+        return None, settings
+    return recipe, settings
 
 
 def _raise_problems(sources: Sources) -> None:

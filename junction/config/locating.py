@@ -9,10 +9,16 @@ from junction.errors import UsageError
 from junction.text import suggestion
 
 GIT_PREFIX = "git+"
+# An @ before the URL's path belongs to a user's name.
+_GIT_SOURCE = (
+    r"git\+(?P<url>(?:\w+://[^/#]*/|(?!\w+://)[^-:/#][^:/#]*:|/)[^#]*)"
+    r"@(?P<revision>[^-@#][^@#]*)"
+    r"#(?P<file>.+)"
+)
 
 
 class NotFetched(UsageError):
-    pass
+    """The recipe is in a git repository that is not in the cache, and this command may not fetch it."""
 
 
 def built_in_recipes() -> dict[str, Path]:
@@ -20,7 +26,7 @@ def built_in_recipes() -> dict[str, Path]:
 
 
 def find_recipe(name: str, folder: Path, *, may_fetch: bool) -> Path:
-    """A file, with or without its ending, goes before a built-in recipe of that name."""
+    """The file of a recipe. A file of that name, with or without its ending, goes before a built-in recipe."""
     if name.startswith(GIT_PREFIX):
         return _from_git(name, may_fetch)
     for path in (folder / name, folder / f"{name}.yaml", folder / f"{name}.yml"):
@@ -28,7 +34,8 @@ def find_recipe(name: str, folder: Path, *, may_fetch: bool) -> Path:
             return absolute(path)
     built_in = built_in_recipes()
     if name not in built_in:
-        choices = [*built_in, *(path.name for path in folder.glob("*.y*ml"))]
+        choices = list(built_in)
+        choices += [path.name for path in folder.glob("*.y*ml")]
         raise UsageError(f"`{name}` is neither a file nor a built-in recipe{suggestion(name, choices)}")
     return built_in[name]
 
@@ -36,17 +43,16 @@ def find_recipe(name: str, folder: Path, *, may_fetch: bool) -> Path:
 def _from_git(source: str, may_fetch: bool) -> Path:
     from junction.git import cache
 
-    # An @ before the URL's path belongs to a user's name.
-    found = re.fullmatch(r"git\+((?:\w+://[^/#]*/|(?!\w+://)[^-:/#][^:/#]*:|/)[^#]*)@([^-@#][^@#]*)#(.+)", source)
+    found = re.fullmatch(_GIT_SOURCE, source)
     if found is None:
         raise UsageError("a git source must name its revision and its file: git+URL@REV#PATH")
-    url, revision, inner = found.groups()
+    url, revision, file = found.group("url", "revision", "file")
     folder = cache.folder_of(url, revision)
     if not folder.is_dir():
         if not may_fetch:
             raise NotFetched("it is not fetched yet, which `junction run` does; try it with --dry-run")
         cache.fetch(url, revision)
-    path = absolute(folder / inner)
+    path = absolute(folder / file)
     if not (path.is_relative_to(folder) and path.is_file()):
-        raise UsageError(f"revision {revision} of that repository has no file `{inner}`")
+        raise UsageError(f"revision {revision} of that repository has no file `{file}`")
     return path

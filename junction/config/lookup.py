@@ -9,19 +9,27 @@ CONFIG_NAMES = ("junction.yaml", "junction.yml", "junction.json")
 
 
 def absolute(path: str | Path) -> Path:
-    """Without `..`, but with links kept: a linked config means the folder in which the user put it."""
+    """The absolute path, without `..`. Links are kept: a linked config means the folder in which the user put it."""
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 def find_config(given: str | None, start: Path) -> Path | None:
-    if named := given or os.environ.get("JUNCTION_CONFIG"):
+    """The config that the user has named, or else the nearest one in the repository, or else the user's own."""
+    named = given or os.environ.get("JUNCTION_CONFIG")
+    if named:
         return absolute(named)
-    if found := _config_in(up_to_repository_root(start)):
-        return found
+    nearest = _config_in(up_to_repository_root(start))
+    if nearest:
+        return nearest
     import platformdirs
 
     return _config_in([platformdirs.user_config_path("junction", appauthor=False)])
 
 
 def _config_in(folders: list[Path]) -> Path | None:
-    return next((folder / name for folder in folders for name in CONFIG_NAMES if (folder / name).is_file()), None)
+    for folder in folders:
+        for name in CONFIG_NAMES:
+            path = folder / name
+            if path.is_file():
+                return path
+    return None

@@ -37,7 +37,7 @@ class Task:
     timeout: Number | None = None
     idle_timeout: Number | None = None
     access: str | None = None
-    """None is whatever its agent has."""
+    """None means the access that its agent has."""
 
 
 @dataclass(frozen=True)
@@ -107,10 +107,10 @@ Action = SingleAction | Group | Uses
 @dataclass(frozen=True)
 class Step:
     id: str
-    """As written, or one made from its position, which no template can spell."""
+    """The id as written, or else one made from the step's position, which no template can spell."""
     action: Action
     waits_for: tuple[int, ...] = ()
-    """Positions among its siblings."""
+    """The steps that it waits for, by their positions among its siblings."""
     condition: str | None = None
     continue_on_error: bool = False
     for_each: str | list[Any] | None = None
@@ -121,7 +121,7 @@ class Step:
     timeout: Number | None = None
     """None for a command or a task, which keep their own time so as to save what they had printed."""
     retries: Number = 0
-    """Of the whole step. Tasks have their own."""
+    """How often the whole step is tried again. Tasks have retries of their own."""
 
     def walk(self) -> Iterator["Step"]:
         """This step and all within it."""
@@ -133,6 +133,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Cue:
+    """One item of a drill's script: what happens when a step runs."""
+
     step: str
     part: str | None = None
     agent: str | None = None
@@ -170,8 +172,10 @@ class Recipe:
     handover_template: str | None = None
     needs_agents: bool = False
     agents_named: tuple[str, ...] = ()
-    """Those that its tasks name, or that it declares itself."""
+    """The agents that its tasks name, or that it declares itself."""
     drills: tuple[Drill, ...] = ()
 
     def walk(self) -> Iterator[Step]:
-        return (inner for step in self.steps for inner in step.walk())
+        """All its steps, with those inside groups."""
+        for step in self.steps:
+            yield from step.walk()

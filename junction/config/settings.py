@@ -56,14 +56,25 @@ class Agent:
     @property
     def kind(self) -> str | None:
         """How it takes a task. None if it is only watched."""
-        return self.cli or ("program" if self.run else "peer" if self.peer_role else None)
+        if self.cli:
+            return self.cli
+        if self.run:
+            return "program"
+        if self.peer_role:
+            return "peer"
+        return None
 
     def takes(self, role: str | None) -> bool:
-        return self.kind is not None and (role is None or self.roles is None or role in self.roles)
+        """Whether it takes a task with this role. An agent without `roles` takes any."""
+        if self.kind is None:
+            return False
+        return role is None or self.roles is None or role in self.roles
 
     def may(self, access: str | None) -> bool:
         """Whether it can do a task that asks for this access. Only a CLI is held to one."""
-        return self.cli is None or access is None or ACCESS_LEVELS.index(access) <= ACCESS_LEVELS.index(self.access)
+        if self.cli is None or access is None:
+            return True
+        return ACCESS_LEVELS.index(access) <= ACCESS_LEVELS.index(self.access)
 
 
 @dataclass(frozen=True)
@@ -107,14 +118,18 @@ class HubSettings:
 
     @property
     def port_for_lan(self) -> int:
-        """By default the next port up, or any free one if `port` is too."""
-        return (self.port and self.port + 1) if self.lan_port is None else self.lan_port
+        """By default this is the next port up. If `port` is 0, which means any free port, this is 0 too."""
+        if self.lan_port is not None:
+            return self.lan_port
+        if self.port == 0:
+            return 0
+        return self.port + 1
 
 
 @dataclass(frozen=True)
 class Settings:
     agents: tuple[Agent, ...]
-    """By priority."""
+    """The agents, in order of priority."""
     declares_agents: bool
     gate: Gate
     fail_streak_limit: int
@@ -126,7 +141,13 @@ class Settings:
     hub: HubSettings
 
     def secrets(self) -> list[Secret]:
-        return [value for agent in self.agents for value in agent.env.values() if isinstance(value, Secret)]
+        secrets = []
+        for agent in self.agents:
+            secrets += [value for value in agent.env.values() if isinstance(value, Secret)]
+        return secrets
 
     def agent(self, name: str) -> Agent | None:
-        return next((agent for agent in self.agents if agent.name == name), None)
+        for agent in self.agents:
+            if agent.name == name:
+                return agent
+        return None
