@@ -28,7 +28,17 @@ _MODULES = {
     "hub.messages": ["peers", "send", "read", "relay"],
 }
 """The commands of each module. The command `NAME` is its function `NAME_command`."""
-COMMANDS = {command: module for module, commands in _MODULES.items() for command in commands}
+
+
+def _module_of_each_command() -> dict[str, str]:
+    modules = {}
+    for module, commands in _MODULES.items():
+        for command in commands:
+            modules[command] = module
+    return modules
+
+
+COMMANDS = _module_of_each_command()
 
 
 class _Commands(click.Group):
@@ -60,10 +70,7 @@ def main() -> NoReturn:
     """The one error boundary: it tells the user's mistake from a bug."""
     # Most of a short command's time goes into imports, whose objects live on and need no collecting.
     gc.set_threshold(50_000, 5, 5)
-    for name in ("stdout", "stderr"):
-        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: PTH123, SIM115 - the caller has closed it
-        stream.reconfigure(encoding="utf-8", errors="replace")
-        setattr(sys, name, stream)
+    _print_in_utf8()
     try:
         code = junction.main(prog_name="junction", standalone_mode=False) or 0
     except click.ClickException as error:
@@ -84,7 +91,15 @@ def main() -> NoReturn:
     sys.exit(code)
 
 
+def _print_in_utf8() -> None:
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: PTH123, SIM115 - the caller has closed it
+        stream.reconfigure(encoding="utf-8", errors="replace")
+        setattr(sys, name, stream)
+
+
 def _save_traceback() -> str:
+    """Save a redacted report of the current exception, and return the words that tell the user where it is."""
     import traceback
 
     from junction import files

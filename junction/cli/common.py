@@ -41,14 +41,18 @@ def config_path(start: Path) -> Path | None:
 
 
 def say(text: str) -> None:
-    """To standard output. A pipe gets the text as it is, and a terminal gets nothing that it would obey."""
-    print(printable(text) if sys.stdout.isatty() else text, flush=True)
+    """Print to standard output. A pipe gets the text as it is, and a terminal gets nothing that it would obey."""
+    if sys.stdout.isatty():
+        text = printable(text)
+    print(text, flush=True)
 
 
 def say_table(rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        say(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        line = "  ".join(cells).rstrip()
+        say(printable(line))
 
 
 def say_json(value: Any) -> None:

@@ -1,4 +1,4 @@
-"""`init`, `setup` and `completion`."""
+"""The commands with which a user starts out: `init`, `setup` and `completion`."""
 
 from pathlib import Path
 
@@ -41,18 +41,26 @@ def init_command() -> None:
     Example:
       junction init
     """
-    if existing := next((name for name in CONFIG_NAMES if Path(name).exists() or Path(name).is_symlink()), None):
-        raise UsageError(f"{existing} exists already, and is left as it is")
-    found = installed_clis()
-    agents = "".join(f"\n  - name: {cli}\n    cli: {cli}" for cli in found) or " [] # Remove the [] to add one."
-    (files.make_folder(Path.cwd() / files.OWN_FOLDER) / "schema.json").write_text(schema.source(), encoding="utf-8")
-    Path(CONFIG_NAMES[0]).write_text(_CONFIG.format(agents=agents), encoding="utf-8")
-    say(
-        f"wrote {CONFIG_NAMES[0]}"
-        + (f' with {", ".join(found)}. Try: junction ask "What is this project?"' * bool(found))
-    )
-    if not found:
+    for name in CONFIG_NAMES:
+        if Path(name).exists() or Path(name).is_symlink():
+            raise UsageError(f"{name} exists already, and is left as it is")
+    clis = installed_clis()
+    own_folder = files.make_folder(Path.cwd() / files.OWN_FOLDER)
+    (own_folder / "schema.json").write_text(schema.source(), encoding="utf-8")
+    config = Path(CONFIG_NAMES[0])
+    config.write_text(_CONFIG.format(agents=_agents_yaml(clis)), encoding="utf-8")
+    if clis:
+        say(f'wrote {config} with {", ".join(clis)}. Try: junction ask "What is this project?"')
+    else:
+        say(f"wrote {config}")
         warn(NONE_INSTALLED)
+
+
+def _agents_yaml(clis: list[str]) -> str:
+    """What follows `agents:` in a new config."""
+    if not clis:
+        return " [] # Remove the [] to add one."
+    return "".join(f"\n  - name: {cli}\n    cli: {cli}" for cli in clis)
 
 
 @click.command("setup")
@@ -72,14 +80,19 @@ def setup_command(cli: str, user: bool, remove: bool, url: str | None, port: int
     """
     from junction.interactive.setup import connect
 
-    if parse_invite(address := hub_url(url, port)) and not remove:
+    address = hub_url(url, port)
+    if parse_invite(address) and not remove:
         raise UsageError(
             "an invite is a secret, so it is not written to a config; use `junction bridge` for such a hub"
         )
-    for line in connect(cli, None if user else Path.cwd(), None if remove else f"{base_url(address)}/mcp"):
+    project = None if user else Path.cwd()
+    if remove:
+        for line in connect(cli, project, url=None):
+            say(line)
+        return
+    for line in connect(cli, project, url=f"{base_url(address)}/mcp"):
         say(line)
-    if not remove:
-        say(f"Start the hub with `junction serve`, and then restart {cli}.")
+    say(f"Start the hub with `junction serve`, and then restart {cli}.")
 
 
 @click.command("completion")
@@ -91,6 +104,8 @@ def completion_command(shell: str) -> None:
     Example, for ~/.bashrc:
       eval "$(junction completion bash)"
     """
-    completion = get_completion_class(shell)
-    assert completion is not None
-    say(completion(click.get_current_context().find_root().command, {}, "junction", "_JUNCTION_COMPLETE").source())
+    completion_class = get_completion_class(shell)
+    assert completion_class is not None
+    root_command = click.get_current_context().find_root().command
+    completion = completion_class(root_command, {}, "junction", "_JUNCTION_COMPLETE")
+    say(completion.source())

@@ -12,13 +12,20 @@ from junction.runner.request import Request, load_recipe
 
 
 def complete_recipe(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
-    paths = (path + "/" * Path(path).is_dir() for path in glob.glob(glob.escape(begun) + "*"))  # noqa: PTH207
-    names = [*built_in_recipes(), *(path for path in paths if path.endswith(("/", ".yaml", ".yml", ".json")))]
+    """The built-in recipes, files and folders that a shell offers for a name that the user has begun to type."""
+    names = list(built_in_recipes())
+    for path in glob.glob(glob.escape(begun) + "*"):  # noqa: PTH207
+        if Path(path).is_dir():
+            names.append(f"{path}/")
+        elif path.endswith((".yaml", ".yml", ".json")):
+            names.append(path)
     return [name for name in names if name.startswith(begun)]
 
 
 def load(name: str, workspace: Path) -> Request:
-    """Without its inputs."""
+    """Find and load a recipe, as a request that has no inputs yet."""
     sources = Sources(may_fetch=True)
-    path = find_recipe(name, Path.cwd() if Path(name).is_file() else workspace, may_fetch=True)
-    return Request(*load_recipe(path, config_path(workspace), workspace, sources), sources, {}, workspace)
+    folder = Path.cwd() if Path(name).is_file() else workspace
+    path = find_recipe(name, folder, may_fetch=True)
+    recipe, settings = load_recipe(path, config_path(workspace), workspace, sources)
+    return Request(recipe, settings, sources, {}, workspace)

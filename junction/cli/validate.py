@@ -1,4 +1,4 @@
-"""`validate` and `schema`."""
+"""The commands `validate` and `schema`."""
 
 from pathlib import Path
 
@@ -41,11 +41,17 @@ def validate_command(names: tuple[str, ...], as_json: bool) -> int:
             if not as_json:
                 say(f"{shown_path(path)}: ok")
     if as_json:
-        errors = [{key: vars(p)[key] for key in ("file", "line", "column", "message")} for p in sorted(problems)]
+        errors = [_as_json(problem) for problem in sorted(problems)]
         say_json({"valid": not problems, "errors": errors})
     elif problems:
         warn(str(InvalidFile(problems)))
-    return EXIT_USAGE if problems else 0
+    if problems:
+        return EXIT_USAGE
+    return 0
+
+
+def _as_json(problem: Problem) -> dict[str, str | int]:
+    return {"file": problem.file, "line": problem.line, "column": problem.column, "message": problem.message}
 
 
 @click.command("schema")

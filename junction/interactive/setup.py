@@ -15,74 +15,123 @@ from junction.jsonc import JsonText
 
 ENTRY_NAME = "junction"
 _LONGEST_CALL_SECONDS = 150
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 @dataclass(frozen=True)
 class _Target:
+    """A CLI's config file, and what junction adds to it."""
+
     path: Path
     table: str
+    """The key under which the file lists its MCP servers."""
     entry: dict[str, Any]
+    """What junction's entry holds besides the URL."""
     skills: Path | None = None
+    """The folder for junction's skills, if the CLI takes any."""
 
 
 def _target(cli: str, project: Path | None) -> _Target:
-    def folder(variable: str, default: Path) -> Path:
-        return Path(os.environ.get(variable) or default)
-
     home = Path.home()
     match cli:
         case "claude" if project:
             return _Target(project / ".mcp.json", "mcpServers", {"type": "http"}, project / ".claude/skills")
         case "claude":
-            skills = folder("CLAUDE_CONFIG_DIR", home / ".claude") / "skills"
-            return _Target(folder("CLAUDE_CONFIG_DIR", home) / ".claude.json", "mcpServers", {"type": "http"}, skills)
+            path = _folder_from("CLAUDE_CONFIG_DIR", home) / ".claude.json"
+            skills = _folder_from("CLAUDE_CONFIG_DIR", home / ".claude") / "skills"
+            return _Target(path, "mcpServers", {"type": "http"}, skills)
         case "codex":
-            path = folder("CODEX_HOME", home / ".codex") / "config.toml"
+            path = _folder_from("CODEX_HOME", home / ".codex") / "config.toml"
             return _Target(path, "mcp_servers", {"tool_timeout_sec": _LONGEST_CALL_SECONDS})
         case "gemini":
-            path = (project or folder("GEMINI_CLI_HOME", home)) / ".gemini/settings.json"
-            return _Target(path, "mcpServers", {"type": "http"})
+            folder = project or _folder_from("GEMINI_CLI_HOME", home)
+            return _Target(folder / ".gemini/settings.json", "mcpServers", {"type": "http"})
     assert cli == "opencode"
-    path = (project or folder("XDG_CONFIG_HOME", home / ".config") / "opencode") / "opencode.jsonc"
+    folder = project or _folder_from("XDG_CONFIG_HOME", home / ".config") / "opencode"
+    path = folder / "opencode.jsonc"
+    if not path.exists():
+        path = folder / "opencode.json"
     entry = {"type": "remote", "oauth": False, "timeout": _LONGEST_CALL_SECONDS * 1000}
-    return _Target(path if path.exists() else path.with_suffix(".json"), "mcp", entry)
+    return _Target(path, "mcp", entry)
+
+
+def _folder_from(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default)
 
 
 def connect(cli: str, project: Path | None, url: str | None) -> Iterator[str]:
-    """Add the entry, or with no URL remove it. Without a project it is the user's. Says what it did."""
+    """Add junction's entry to a CLI's config, or remove it if there is no URL. Yields lines that say what it did.
+
+    Without a project, it changes the config that holds for all the user's projects.
+    """
     target = _target(cli, project)
-    try:
-        before = target.path.read_bytes().decode() if target.path.exists() else ""
-        mark, text = "\ufeff" * before.startswith("\ufeff"), before.removeprefix("\ufeff")
-        after = (_edited_toml if target.path.suffix == ".toml" else _edited_json)(text, target, url)
-    except (ValueError, TypeError, AttributeError) as error:
-        raise UsageError(f"{target.path} is left as it is, because it cannot be understood: {error}") from error
-    if after == text:
-        yield f"{target.path}: {'already connected' if url else 'not connected'}"
-    elif after or target.path.is_symlink():
-        target.path.parent.mkdir(parents=True, exist_ok=True)
-        files.replace(target.path, mark + (after or "{}" * (target.path.suffix != ".toml")), private=False)
-        yield f"{target.path}: {f'connected to {url}' if url else 'disconnected'}"
-    else:
-        target.path.unlink()
-        yield f"{target.path}: removed, since nothing else was in it"
+    outcome = _update_config(target, url)
+    yield f"{target.path}: {outcome}"
     if target.skills:
-        yield from _skills(target.skills, wanted=bool(url))
+        yield from _update_skills(target.skills, wanted=bool(url))
+
+
+def _update_config(target: _Target, url: str | None) -> str:
+    """Returns a few words on what became of the file."""
+    path = target.path
+    is_toml = path.suffix == ".toml"
+    try:
+        content = _read_if_present(path)
+        before = content.removeprefix(_BYTE_ORDER_MARK)
+        after = _edited_toml(before, target, url) if is_toml else _edited_json(before, target, url)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise UsageError(f"{path} is left as it is, because it cannot be understood: {error}") from error
+    if after == before:
+        if url:
+            return "already connected"
+        return "not connected"
+    if not after and not path.is_symlink():
+        path.unlink()
+        return "removed, since nothing else was in it"
+    if not after and not is_toml:
+        after = "{}"
+    if content.startswith(_BYTE_ORDER_MARK):
+        after = _BYTE_ORDER_MARK + after
+    path.parent.mkdir(parents=True, exist_ok=True)
+    files.replace(path, after, private=False)
+    if url:
+        return f"connected to {url}"
+    return "disconnected"
+
+
+def _read_if_present(path: Path) -> str:
+    if not path.exists():
+        return ""
+    return path.read_bytes().decode()
 
 
 def _edited_json(text: str, target: _Target, url: str | None) -> str:
-    document, place = JsonText(text if text.strip() else "{}\n"), (target.table, ENTRY_NAME)
-    present = (document.value.get(target.table) or {}).get(ENTRY_NAME)
-    if url:
-        if present and "url" in present:
-            return text if present["url"] == url else document.with_member((*place, "url"), url).text
-        return document.with_member(place, {**target.entry, "url": url}).text
-    if present is None:
+    document = JsonText(text if text.strip() else "{}\n")
+    servers = document.value.get(target.table) or {}
+    present = servers.get(ENTRY_NAME)
+    if not url:
+        if present is None:
+            return text
+        return _json_without_entry(document, target.table)
+    if not present or "url" not in present:
+        entry = {**target.entry, "url": url}
+        return document.with_member((target.table, ENTRY_NAME), entry).text
+    if present["url"] == url:
         return text
-    document = document.without_member(place)
-    if not document.value[target.table] and "/" not in document.text.partition(target.table)[2].partition("}")[0]:
-        document = document.without_member(place[:1])
-    return "" if "".join(document.text.split()) == "{}" else document.text
+    return document.with_member((target.table, ENTRY_NAME, "url"), url).text
+
+
+def _json_without_entry(document: JsonText, table: str) -> str:
+    """The text without junction's entry. It is empty if nothing else is left, not even a comment."""
+    document = document.without_member((table, ENTRY_NAME))
+    from_table_on = document.text.partition(table)[2]
+    table_has_comment = "/" in from_table_on.partition("}")[0]
+    if not document.value[table] and not table_has_comment:
+        document = document.without_member((table,))
+    without_spaces = "".join(document.text.split())
+    if without_spaces == "{}":
+        return ""
+    return document.text
 
 
 def _edited_toml(text: str, target: _Target, url: str | None) -> str:
@@ -91,18 +140,18 @@ def _edited_toml(text: str, target: _Target, url: str | None) -> str:
     if url and present is not None:
         present["url"] = url
     elif url:
-        document.setdefault(target.table, tomlkit.table(is_super_table=True))[ENTRY_NAME] = {
-            "url": url,
-            **target.entry,
-        }
+        servers: Any = document.setdefault(target.table, tomlkit.table(is_super_table=True))
+        servers[ENTRY_NAME] = {"url": url, **target.entry}
     elif present is not None:
-        servers: Any = document[target.table]
+        servers = document[target.table]
         del servers[ENTRY_NAME]
-        return (tomlkit.dumps(document).rstrip() + "\n").lstrip("\n")
+        rest = tomlkit.dumps(document).rstrip() + "\n"
+        return rest.lstrip("\n")
     return tomlkit.dumps(document)
 
 
-def _skills(folder: Path, *, wanted: bool) -> Iterator[str]:
+def _update_skills(folder: Path, *, wanted: bool) -> Iterator[str]:
+    """Copy junction's skills into the folder, or take them out. Yields lines that say what it did."""
     for source in sorted(files.shipped("skills").glob("*/SKILL.md")):
         copy = folder / source.parent.name / source.name
         if copy.exists() and copy.read_bytes() != source.read_bytes():
