@@ -27,15 +27,15 @@ prompt = sys.stdin.buffer.read().decode()
 
 
 def note(text: str) -> None:
-    hub.call(
-        "send_message", target_alias=os.environ["JUNCTION_RUNNER"], message={"type": "status_update", "note": text}
-    )
+    message = {"type": "status_update", "note": text}
+    hub.call("send_message", target_alias=os.environ["JUNCTION_RUNNER"], message=message)
 
 
 def walk() -> Iterator[str]:
     for parent, folders, names in os.walk("."):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in NOT_CODE)
-        yield from (str(Path(parent, name)) for name in sorted(names))
+        for name in sorted(names):
+            yield str(Path(parent, name))
 
 
 def list_files() -> list[str]:
@@ -44,29 +44,38 @@ def list_files() -> list[str]:
     except OSError:
         listed = b""
     paths = map(os.fsdecode, listed.split(b"\0")) if listed else walk()
-    return list(islice(filter(os.path.isfile, paths), MAX_FILES))
+    existing = filter(os.path.isfile, paths)
+    return list(islice(existing, MAX_FILES))
 
 
 def count_lines(path: str) -> int:
-    """0 for a file that is not text."""
+    """The number of lines in a file, or 0 if it is not text."""
     try:
         with Path(path).open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError:
         return 0
-    return 0 if b"\0" in data or len(data) > MAX_FILE_BYTES else len(data.splitlines())
+    if b"\0" in data or len(data) > MAX_FILE_BYTES:
+        return 0
+    return len(data.splitlines())
 
 
 def tally(paths: list[str]) -> dict[str, Any]:
     lines: Counter[str] = Counter()
     for path in paths:
-        lines[Path(path).suffix or "other"] += count_lines(path)
-    return {"files": len(paths), "lines": dict(+lines)}
+        kind = Path(path).suffix or "other"
+        lines[kind] += count_lines(path)
+    kinds_with_text = {kind: count for kind, count in lines.items() if count > 0}
+    return {"files": len(paths), "lines": kinds_with_text}
 
 
 def add_up(tallies: list[dict[str, Any]]) -> dict[str, Any]:
-    lines = sum((Counter(part["lines"]) for part in tallies), Counter[str]())
-    return {"files": sum(part["files"] for part in tallies), "lines": dict(lines.most_common())}
+    files = 0
+    lines: Counter[str] = Counter()
+    for part in tallies:
+        files += part["files"]
+        lines += Counter(part["lines"])
+    return {"files": files, "lines": dict(lines.most_common())}
 
 
 def split() -> str:
@@ -76,26 +85,33 @@ def split() -> str:
 
 def measure(task: dict[str, int]) -> str:
     paths = list_files()[task["share"] :: SHARES]
-    done = [json.loads(found) for found in re.findall(r"^NOTE batch \d+ of \d+: (.*)$", prompt, re.MULTILINE)]
+    is_first_share = task["share"] == 0
+    noted = re.findall(r"^NOTE batch \d+ of \d+: (.*)$", prompt, re.MULTILINE)
+    done = [json.loads(text) for text in noted]
     if done:
         note(f"carrying on after batch {len(done)}, from the notes")
     for batch in range(len(done), BATCHES):
-        if "--quota-ends-half-way" in sys.argv and task["share"] == 0 and batch == BATCHES // 2:
+        if "--quota-ends-half-way" in sys.argv and is_first_share and batch == BATCHES // 2:
             sys.exit("Drill: usage limit reached. Try again in 3 hours.")
         done.append(tally(paths[batch::BATCHES]))
-        if task["share"] == 0:
+        if is_first_share:
             note(f"batch {batch + 1} of {BATCHES}: {json.dumps(done[-1])}")
     return json.dumps(add_up(done))
 
 
 def total(outputs: list[str]) -> str:
-    return json.dumps(add_up([json.loads(output) for output in outputs]))
+    tallies = [json.loads(output) for output in outputs]
+    return json.dumps(add_up(tallies))
 
 
 def digest(survey: dict[str, Any]) -> str:
     rows = [f"{lines:>9,} lines  {kind}" for kind, lines in islice(survey["lines"].items(), 6)]
-    cut = f" (the survey stops at {MAX_FILES:,})" if survey["files"] == MAX_FILES else ""
-    return "\n".join([f"{survey['files']:,} files{cut}, {sum(survey['lines'].values()):,} lines of text", *rows])
+    files = f"{survey['files']:,} files"
+    if survey["files"] == MAX_FILES:
+        files += f" (the survey stops at {MAX_FILES:,})"
+    all_lines = sum(survey["lines"].values())
+    heading = f"{files}, {all_lines:,} lines of text"
+    return "\n".join([heading, *rows])
 
 
 def present() -> str:
@@ -107,10 +123,28 @@ def present() -> str:
 
 def recount(survey: dict[str, Any]) -> str:
     own = tally(list_files())
-    return "recounted, and agrees" if own == survey else f"recounted {own['files']:,} files, and the figures have moved"
+    if own == survey:
+        return "recounted, and agrees"
+    return f"recounted {own['files']:,} files, and the figures have moved"
 
 
-JOBS: list[Callable[..., str]] = [split, measure, total, digest, present, recount]
-name, argument = re.findall(r"^JOB (\w+) ?(.*)$", prompt, re.MULTILINE)[-1]
-job = next(job for job in JOBS if job.__name__ == name)
-sys.stdout.buffer.write((job(json.loads(argument)) if argument else job()).encode(errors="replace"))
+JOBS: dict[str, Callable[..., str]] = {
+    "split": split,
+    "measure": measure,
+    "total": total,
+    "digest": digest,
+    "present": present,
+    "recount": recount,
+}
+
+
+def do_job() -> str:
+    """Do the job that the prompt names last, and return the answer."""
+    name, argument = re.findall(r"^JOB (\w+) ?(.*)$", prompt, re.MULTILINE)[-1]
+    job = JOBS[name]
+    if argument:
+        return job(json.loads(argument))
+    return job()
+
+
+sys.stdout.buffer.write(do_job().encode(errors="replace"))
