@@ -11,13 +11,13 @@ from functools import cache
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from junction import sockets
 from junction.config.settings import HubSettings
 from junction.hub.core import Hub
 from junction.hub.seats import LocalSeats, Seats
 from junction.hub.server.app import IS_OWN_USERS, HubApp
-from junction.hub.server.joined_writes import Connection
 
 _BACKLOG = 2048
 _KEEP_ALIVE_SECONDS = 3600
@@ -27,7 +27,9 @@ _NOTICING_SILENCE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
 """So it takes 30 s."""
 
 
-class _KnownConnection(Connection):
+class _KnownConnection(HttpToolsProtocol):
+    """A connection that can tell the app whether it comes from a process of this user's."""
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         client, server = transport.get_extra_info("peername"), transport.get_extra_info("sockname")
