@@ -5,7 +5,7 @@ import logging
 import socket
 import ssl
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache
 
@@ -85,9 +85,9 @@ async def serving(app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | N
         server_header=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         backlog=_BACKLOG,
+        ssl_context_factory=_context_factory(tls),
     )
     config.load()
-    config.ssl = tls
     logging.getLogger("uvicorn.error").addFilter(_is_a_fault)
     # `Server.serve` would take over the signals, and sleeps for a tenth of a second on its way out.
     server = uvicorn.Server(config)
@@ -109,6 +109,13 @@ async def open_hub(settings: HubSettings) -> AsyncIterator[tuple[str, Seats]]:
     hub, listener = Hub(settings), listen("127.0.0.1", 0)
     async with serving_hub(hub, HubApp(hub, lasting=False), listener):
         yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", LocalSeats(hub)
+
+
+def _context_factory(tls: ssl.SSLContext | None) -> Callable[..., ssl.SSLContext] | None:
+    """Uvicorn takes a function that returns the context, and serves plain HTTP without one."""
+    if tls is None:
+        return None
+    return lambda config, default_factory: tls
 
 
 def _is_a_fault(record: logging.LogRecord) -> bool:
