@@ -23,7 +23,7 @@ class Peer:
     context: dict[str, str]
     connected_at: float
     active_at: float
-    """On the store's clock."""
+    """When it last called, by the store's clock."""
     runner: str | None = None
     """For a seat, the alias of the runner that owns it. A runner, or a worker, owns itself."""
     has_called: bool = False
@@ -41,6 +41,9 @@ class Message(NamedTuple):
     sender: str
     sent_at: float
     body: bytes
+
+    def with_body(self, body: bytes) -> "Message":
+        return Message(self.id, self.sender, self.sent_at, body)
 
 
 class Store(ABC):
@@ -64,7 +67,7 @@ class Store(ABC):
 
     @abstractmethod
     async def add(self, peer: Peer) -> bool:
-        """False if the alias is taken."""
+        """Add a peer. Returns False if the alias is taken."""
 
     @abstractmethod
     async def save(self, peer: Peer) -> None: ...
@@ -119,14 +122,17 @@ def seal(key: bytes | bytearray, plain: bytes, label: str) -> bytes:
 
 
 def unseal(key: bytes | bytearray, sealed: bytes, label: str) -> bytes:
-    return AESGCM(key).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], label.encode())
+    nonce = sealed[:_NONCE_BYTES]
+    return AESGCM(key).decrypt(nonce, sealed[_NONCE_BYTES:], label.encode())
 
 
-def no_room(where: str, limits: HubSettings, alias: str = "") -> Refusal:
-    return Refusal(
-        {
-            "peers": f"The hub is full: it has its limit of {limits.max_peers:,} peers. Try again later.",
-            "inbox": f"The inbox of {alias} is full, so nothing was sent. Try again once it has read its mail.",
-            "hub": "The hub is full, so nothing was sent. Try again once peers have read their mail.",
-        }[where]
-    )
+def too_many_peers(limits: HubSettings) -> Refusal:
+    return Refusal(f"The hub is full: it has its limit of {limits.max_peers:,} peers. Try again later.")
+
+
+def inbox_full(alias: str) -> Refusal:
+    return Refusal(f"The inbox of {alias} is full, so nothing was sent. Try again once it has read its mail.")
+
+
+def hub_full() -> Refusal:
+    return Refusal("The hub is full, so nothing was sent. Try again once peers have read their mail.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from junction.config.settings import HubSettings
-from junction.hub.store import Event, Message, Peer, Store, no_room, seal, unseal
+from junction.hub.store import Event, Message, Peer, Store, hub_full, inbox_full, seal, too_many_peers, unseal
 
 _KEY_BYTES = 32
 _ENVELOPE_BYTES = 256
@@ -26,7 +26,7 @@ class _Record:
     """What a seat's occupant has read, for the next one."""
 
     def open(self, sealed: Message) -> Message:
-        return Message(*sealed[:3], unseal(self.key, sealed.body, sealed.id))
+        return sealed.with_body(unseal(self.key, sealed.body, sealed.id))
 
 
 class MemoryStore(Store):
@@ -51,61 +51,80 @@ class MemoryStore(Store):
 
     async def add(self, peer: Peer) -> bool:
         if len(self._records) >= self._limits.max_peers:
-            raise no_room("peers", self._limits)
-        return self._records.setdefault(peer.alias, _Record(peer)).peer is peer
+            raise too_many_peers(self._limits)
+        if peer.alias in self._records:
+            return False
+        self._records[peer.alias] = _Record(peer)
+        return True
 
     async def save(self, peer: Peer) -> None:
-        if record := self._records.get(peer.alias):
+        record = self._records.get(peer.alias)
+        if record:
             record.peer = peer
 
     async def touch(self, alias: str) -> None:
-        if record := self._records.get(alias):
+        record = self._records.get(alias)
+        if record:
             record.peer.active_at = self.clock()
 
     async def remove(self, alias: str) -> list[Message] | None:
         await self.unbind_all(alias)
-        if (record := self._records.pop(alias, None)) is None:
+        record = self._records.pop(alias, None)
+        if record is None:
             return None
         record.key[:] = bytes(_KEY_BYTES)
-        self._total_bytes -= sum(len(sealed.body) + _ENVELOPE_BYTES for sealed in (*record.unread, *record.kept))
-        return [sealed._replace(body=b"") for sealed in record.unread]
+        for sealed in (*record.unread, *record.kept):
+            self._total_bytes -= len(sealed.body) + _ENVELOPE_BYTES
+        return [sealed.with_body(b"") for sealed in record.unread]
 
     async def get(self, alias: str) -> Peer | None:
         record = self._records.get(alias)
-        return record.peer if record else None
+        if record is None:
+            return None
+        return record.peer
 
     async def peers(self) -> list[Peer]:
         return [record.peer for record in self._records.values()]
 
     async def identify(self, credential: str, *, touch: bool = False) -> Peer | None:
-        if (record := self._by_credential.get(credential)) and touch:
+        record = self._by_credential.get(credential)
+        if record is None:
+            return None
+        if touch:
             record.peer.active_at = self.clock()
-        return record.peer if record else None
+        return record.peer
 
     async def bind(self, credential: str, alias: str) -> None:
-        if record := self._records.get(alias):
-            if earlier := self._by_credential.get(credential):
-                earlier.credentials.remove(credential)
-            self._by_credential[credential] = record
-            record.credentials.add(credential)
+        record = self._records.get(alias)
+        if record is None:
+            return
+        earlier = self._by_credential.get(credential)
+        if earlier:
+            earlier.credentials.remove(credential)
+        self._by_credential[credential] = record
+        record.credentials.add(credential)
 
     async def unbind_all(self, alias: str) -> None:
-        while (record := self._records.get(alias)) and record.credentials:
-            del self._by_credential[record.credentials.pop()]
+        record = self._records.get(alias)
+        if record is None:
+            return
+        for credential in record.credentials:
+            del self._by_credential[credential]
+        record.credentials.clear()
 
     async def push(self, alias: str, message: Message, event: Event, *, beyond_limits: bool = False) -> bool:
-        if (record := self._records.get(alias)) is None:
+        record = self._records.get(alias)
+        if record is None:
             return False
-        body, limits = seal(record.key, message.body, message.id), self._limits
+        body = seal(record.key, message.body, message.id)
         if not beyond_limits:
-            if (
-                len(record.unread) >= limits.max_inbox_messages
-                or record.unread_bytes + len(body) > limits.max_inbox_bytes
-            ):
-                raise no_room("inbox", limits, alias)
-            if self._total_bytes + len(body) > limits.max_total_bytes:
-                raise no_room("hub", limits)
-        record.unread.append(Message(*message[:3], body))
+            if len(record.unread) >= self._limits.max_inbox_messages:
+                raise inbox_full(alias)
+            if record.unread_bytes + len(body) > self._limits.max_inbox_bytes:
+                raise inbox_full(alias)
+            if self._total_bytes + len(body) > self._limits.max_total_bytes:
+                raise hub_full()
+        record.unread.append(message.with_body(body))
         record.unread_bytes += len(body)
         self._total_bytes += len(body) + _ENVELOPE_BYTES
         self.hear(event)
@@ -113,30 +132,41 @@ class MemoryStore(Store):
 
     async def peek(self, alias: str, limit: int | None) -> list[Message]:
         record = self._records.get(alias)
-        return [record.open(sealed) for sealed in islice(record.unread, limit)] if record else []
+        if record is None:
+            return []
+        return [record.open(sealed) for sealed in islice(record.unread, limit)]
 
     async def acknowledge(self, alias: str, ids: list[str], *, keep: bool) -> None:
         record = self._records.get(alias)
+        if record is None:
+            return
         for message_id in ids:
-            if record and record.unread and record.unread[0].id == message_id:
+            if record.unread and record.unread[0].id == message_id:
                 self._forget(record, record.unread.popleft(), keep=keep)
 
     async def take(self, alias: str, message_id: str) -> Message | None:
         record = self._records.get(alias)
-        if record and (sealed := next((found for found in reversed(record.unread) if found.id == message_id), None)):
-            record.unread.remove(sealed)
-            self._forget(record, sealed, keep=False)
-            return record.open(sealed)
+        if record is None:
+            return None
+        for sealed in reversed(record.unread):
+            if sealed.id == message_id:
+                record.unread.remove(sealed)
+                self._forget(record, sealed, keep=False)
+                return record.open(sealed)
         return None
 
     async def restore(self, alias: str) -> None:
-        if record := self._records.get(alias):
+        record = self._records.get(alias)
+        if record:
             record.unread.extendleft(reversed(record.kept))
             record.unread_bytes += sum(len(sealed.body) for sealed in record.kept)
             record.kept.clear()
 
     async def inbox_size(self, alias: str) -> int:
-        return len(record.unread) if (record := self._records.get(alias)) else 0
+        record = self._records.get(alias)
+        if record is None:
+            return 0
+        return len(record.unread)
 
     def _forget(self, record: _Record, sealed: Message, *, keep: bool) -> None:
         record.unread_bytes -= len(sealed.body)

@@ -13,7 +13,7 @@ from cryptography.exceptions import InvalidTag
 from junction.config.settings import HubSettings
 from junction.errors import UsageError
 from junction.hub.errors import StoreDown
-from junction.hub.store import Event, Message, Peer, Store, no_room, seal, unseal
+from junction.hub.store import Event, Message, Peer, Store, hub_full, inbox_full, seal, too_many_peers, unseal
 from junction.hub.store.redis_link import Link
 
 _SUBSCRIBE_SECONDS = 5
@@ -22,8 +22,12 @@ _SUBSCRIBE_SECONDS = 5
 class RedisStore(Store):
     def __init__(self, limits: HubSettings, url: str, store_keys: list[str]) -> None:
         """An empty store gets the first of the keys. One in use may have any of them."""
-        self._limits, self._link, self._store_keys = limits, Link(url), store_keys
-        self._master, self._proof, self._event_key = b"", "", b""
+        self._limits = limits
+        self._link = Link(url)
+        self._store_keys = store_keys
+        self._master_key = b""
+        self._proof = ""
+        self._event_key = b""
         self._listening: asyncio.Task[None] | None = None
 
     def clock(self) -> float:
@@ -60,7 +64,7 @@ class RedisStore(Store):
         if outcome == b"foreign":
             raise StoreDown(f"The store {self._link.name} is now in use with another key.")
         if outcome == b"full":
-            raise no_room("peers", self._limits)
+            raise too_many_peers(self._limits)
         return bool(outcome == b"added")
 
     async def save(self, peer: Peer) -> None:
@@ -71,20 +75,26 @@ class RedisStore(Store):
 
     async def remove(self, alias: str) -> list[Message] | None:
         heads = await self._link.run("remove", alias)
-        return None if heads is None else [_split(head) for head in heads]
+        if heads is None:
+            return None
+        return [_parse_message(head) for head in heads]
 
     async def get(self, alias: str) -> Peer | None:
         found = await self._link.run("get", alias.encode(errors="replace"))
-        return self._unpack(*found) if found else None
+        if not found:
+            return None
+        return self._unpack(*found)
 
     async def peers(self) -> list[Peer]:
-        return sorted(
-            (self._unpack(*found) for found in await self._link.run("peers")), key=lambda peer: peer.connected_at
-        )
+        peers = [self._unpack(*found) for found in await self._link.run("peers")]
+        return sorted(peers, key=lambda peer: peer.connected_at)
 
     async def identify(self, credential: str, *, touch: bool = False) -> Peer | None:
-        found = await self._link.run("identify", _digest(credential), self.clock() if touch else "")
-        return self._unpack(*found) if found else None
+        active_at = self.clock() if touch else ""
+        found = await self._link.run("identify", _digest(credential), active_at)
+        if not found:
+            return None
+        return self._unpack(*found)
 
     async def bind(self, credential: str, alias: str) -> None:
         await self._link.run("bind", _digest(credential), alias)
@@ -93,24 +103,30 @@ class RedisStore(Store):
         await self._link.run("unbind_all", alias)
 
     async def push(self, alias: str, message: Message, event: Event, *, beyond_limits: bool = False) -> bool:
-        limits = self._limits
-        bounds = () if beyond_limits else (limits.max_inbox_messages, limits.max_inbox_bytes, limits.max_total_bytes)
+        bounds: tuple[int, ...] = ()
+        if not beyond_limits:
+            bounds = (self._limits.max_inbox_messages, self._limits.max_inbox_bytes, self._limits.max_total_bytes)
         head = f"{message.id} {message.sender} {message.sent_at}\n".encode()
         stored = head + seal(self._key(alias), message.body, message.id)
         outcome = await self._link.run("push", alias.encode(errors="replace"), stored, self._sealed(event), *bounds)
-        if outcome in (b"inbox", b"hub"):
-            raise no_room(outcome.decode(), limits, alias)
+        if outcome == b"inbox":
+            raise inbox_full(alias)
+        if outcome == b"hub":
+            raise hub_full()
         return bool(outcome == b"pushed")
 
     async def peek(self, alias: str, limit: int | None) -> list[Message]:
-        return [self._open(alias, stored) for stored in await self._link.run("peek", alias, (limit or 0) - 1)]
+        last_index = limit - 1 if limit else -1
+        return [self._open(alias, stored) for stored in await self._link.run("peek", alias, last_index)]
 
     async def acknowledge(self, alias: str, ids: list[str], *, keep: bool) -> None:
         await self._link.run("acknowledge", alias, "".join(ids), int(keep))
 
     async def take(self, alias: str, message_id: str) -> Message | None:
         stored = await self._link.run("take", alias, message_id)
-        return self._open(alias, stored) if stored else None
+        if not stored:
+            return None
+        return self._open(alias, stored)
 
     async def restore(self, alias: str) -> None:
         await self._link.run("restore", alias)
@@ -121,10 +137,12 @@ class RedisStore(Store):
     async def _choose_key(self) -> None:
         for key in self._store_keys:
             # The key may be a phrase that a person chose.
-            self._master = hashlib.scrypt(key.encode(), salt=b"junction store", n=2**14, r=8, p=1, dklen=32)
+            self._master_key = hashlib.scrypt(key.encode(), salt=b"junction store", n=2**14, r=8, p=1, dklen=32)
+            self._proof = self._key("the proof").hex()
             # The one channel is heard in all of the server's databases.
-            self._proof, self._event_key = self._key("the proof").hex(), self._key(f"events in {self._link.database}")
-            if (await self._link.run("check_key", self._proof)).decode() == self._proof:
+            self._event_key = self._key(f"events in {self._link.database}")
+            stored_proof = await self._link.run("check_key", self._proof)
+            if stored_proof.decode() == self._proof:
                 return
         raise UsageError(
             f"the store {self._link.name} is in use with another key. Give all hubs the same JUNCTION_STORE_KEY "
@@ -133,7 +151,9 @@ class RedisStore(Store):
 
     async def _refuse_eviction(self) -> None:
         memory = await self._link.run("memory") or b""
-        if b"maxmemory_policy:allkeys" in memory and b"\nmaxmemory:0\r" not in memory:
+        evicts_any_key = b"maxmemory_policy:allkeys" in memory
+        has_limit = b"\nmaxmemory:0\r" not in memory
+        if evicts_any_key and has_limit:
             raise UsageError(
                 f"the store {self._link.name} drops keys when it is full, which would lose mail. "
                 "Set its maxmemory-policy to noeviction"
@@ -150,9 +170,10 @@ class RedisStore(Store):
         self.hear(event)
 
     def _key(self, alias: str) -> bytes:
-        return hmac.digest(self._master, alias.encode(errors="replace"), "sha256")
+        return hmac.digest(self._master_key, alias.encode(errors="replace"), "sha256")
 
     def _pack(self, peer: Peer) -> bytes:
+        # The 0 holds the place of `active_at`, which is stored apart so that the script can update it.
         fields = [peer.secret, peer.context, peer.connected_at, 0, peer.runner, peer.has_called, peer.away]
         return seal(self._key(peer.alias), json.dumps(fields).encode(), "peer")
 
@@ -163,8 +184,8 @@ class RedisStore(Store):
         return peer
 
     def _open(self, alias: str, stored: bytes) -> Message:
-        message = _split(stored)
-        return Message(*message[:3], self._unseal(alias, message.body, message.id))
+        message = _parse_message(stored)
+        return message.with_body(self._unseal(alias, message.body, message.id))
 
     def _unseal(self, alias: str, sealed: bytes, label: str) -> bytes:
         try:
@@ -173,7 +194,7 @@ class RedisStore(Store):
             raise StoreDown(f"The store {self._link.name} holds data under another hub's key.") from None
 
 
-def _split(stored: bytes) -> Message:
+def _parse_message(stored: bytes) -> Message:
     head, _, body = stored.partition(b"\n")
     message_id, sender, sent_at = head.decode().split()
     return Message(message_id, sender, float(sent_at), body)

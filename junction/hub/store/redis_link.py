@@ -43,7 +43,8 @@ class Link:
 
     def run(self, *arguments: Any) -> asyncio.Future[Any]:
         """Operations run, and are answered, in the order of these calls. Those that wait together go in one trip."""
-        self._queue.append((arguments, outcome := asyncio.get_running_loop().create_future()))
+        outcome = asyncio.get_running_loop().create_future()
+        self._queue.append((arguments, outcome))
         if self._sending is None or self._sending.done():
             self._sending = asyncio.create_task(self._send_all())
         return outcome
@@ -65,15 +66,9 @@ class Link:
 
     async def _send_all(self) -> None:
         while self._queue:
-            batch, self._queue = self._queue, []
-            try:
-                async with asyncio.timeout(_TIMEOUT_SECONDS):
-                    replies = await self._send(batch)
-                    if all(isinstance(reply, exceptions.NoScriptError) for reply in replies):
-                        await self._redis.script_load(_SCRIPT)
-                        replies = await self._send(batch)
-            except (exceptions.RedisError, OSError) as error:
-                replies = [error] * len(batch)
+            batch = self._queue
+            self._queue = []
+            replies = await self._replies_or_errors(batch)
             for (_, outcome), reply in zip(batch, replies, strict=True):
                 if outcome.done():
                     continue
@@ -84,6 +79,17 @@ class Link:
                     )
                 else:
                     outcome.set_result(reply)
+
+    async def _replies_or_errors(self, batch: list[_Waiting]) -> list[Any]:
+        try:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                replies = await self._send(batch)
+                if all(isinstance(reply, exceptions.NoScriptError) for reply in replies):
+                    await self._redis.script_load(_SCRIPT)
+                    replies = await self._send(batch)
+        except (exceptions.RedisError, OSError) as error:
+            return [error] * len(batch)
+        return replies
 
     async def _send(self, batch: list[_Waiting]) -> list[Any]:
         pipeline = self._redis.pipeline(transaction=False)
