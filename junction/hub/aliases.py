@@ -29,16 +29,23 @@ rhino robin rook salmon sardine seal shark shrew skink sloth snail snipe sparrow
 swan tapir tern thrush tiger toad toucan trout tuna turtle viper vole wagtail walrus warbler whale wolf wombat wren yak
 zebra
 """
-_WORDS = _ADJECTIVES.split(), _ANIMALS.split()
 _DRAWS_BEFORE_NUMBERING = 50
+
+
+def _shuffled(text: str) -> list[str]:
+    words = text.split()
+    random.shuffle(words)
+    return words
 
 
 def _all_in_turn() -> Iterator[str]:
     """No alias comes again before all others have, or a newcomer could get mail that was meant for one who left."""
-    adjectives, animals = (random.sample(words, len(words)) for words in _WORDS)
+    adjectives = _shuffled(_ADJECTIVES)
+    animals = _shuffled(_ANIMALS)
     for shift in count():
         for position, adjective in enumerate(adjectives):
-            yield f"{adjective}-{animals[(position + shift) % len(animals)]}"
+            animal = animals[(position + shift) % len(animals)]
+            yield f"{adjective}-{animal}"
 
 
 _turns = _all_in_turn()
@@ -46,4 +53,6 @@ _turns = _all_in_turn()
 
 def draw(attempt: int) -> str:
     alias = next(_turns)
-    return alias if attempt < _DRAWS_BEFORE_NUMBERING else f"{alias}{random.randrange(10**6)}"
+    if attempt < _DRAWS_BEFORE_NUMBERING:
+        return alias
+    return f"{alias}{random.randrange(10**6)}"

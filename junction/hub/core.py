@@ -15,7 +15,7 @@ from junction.hub.errors import NOT_REGISTERED, TOO_LARGE, Refusal, StoreDown
 from junction.hub.store import Event, Message, Peer, Store
 from junction.hub.store.memory import MemoryStore
 from junction.hub.token import new_secret
-from junction.hub.waiting import Call, Waiters
+from junction.hub.waiting import Call, Mail, Waiters
 from junction.text import one_line
 
 HUB_ALIAS = "junction"
@@ -24,35 +24,43 @@ RECLAIM_SECONDS = 15.0
 """How long an inbox is kept for a peer whose client has closed its session."""
 WORKER_SECONDS = 120.0
 """A live worker is always in a waiting call, so one that is idle this long has died."""
+_ALIASES_COMPARED = 200
 _TIMESTAMPS_KEPT = 4096
 """Every listing spells the same peers' times."""
 
 
 @lru_cache(_TIMESTAMPS_KEPT)
 def timestamp(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    text = datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
+    return text.removesuffix("+00:00") + "Z"
 
 
 class Hub:
     def __init__(self, settings: HubSettings, store: Store | None = None) -> None:
         self.settings = settings
         self.store = store or MemoryStore(settings)
-        self.store.hear, self.clock = self._hear, self.store.clock
+        self.store.hear = self._hear
+        self.clock = self.store.clock
         self.found_hosts: dict[str, str] = {}
-        """By zeroconf: names and base URLs."""
+        """The names and base URLs of the hubs that zeroconf has found."""
         self.waiters = Waiters()
         """A topic is an alias, for all that happens to it, ("gone", ALIAS) for all but mail, or ("role", ROLE)."""
         self.listeners: set[Callable[[Event], None]] = set()
         self.on_void: Callable[[str], None] = lambda alias: None
-        """Told when a peer's credentials stop being valid."""
+        """Called when a peer's credentials stop being valid."""
         self._deliveries: dict[str, Call] = {}
+        """For each alias, the call whose reply is under way with its mail."""
         self._owed: dict[str, tuple[list[str], bool]] = {}
         """Acknowledgements that the store did not confirm. Repeating one does no harm."""
         self._idle_from = self.clock()
 
     async def find(self, call: Call) -> Peer | None:
-        credential = call.token or call.session_id or (call.connection and _connection_key(call.connection))
-        peer = await self.store.identify(credential, touch=True) if credential else None
+        credential = call.token or call.session_id
+        if not credential and call.connection:
+            credential = _connection_key(call.connection)
+        if not credential:
+            return None
+        peer = await self.store.identify(credential, touch=True)
         if peer and peer.away:
             peer.away = False
             await self.store.save(peer)
@@ -60,7 +68,8 @@ class Hub:
         return peer
 
     async def caller(self, call: Call) -> Peer:
-        if peer := await self.find(call):
+        peer = await self.find(call)
+        if peer:
             return peer
         if call.token:
             raise Refusal(
@@ -68,39 +77,64 @@ class Hub:
             )
         if call.session_id:
             raise Refusal(f"{NOT_REGISTERED}: this session_id is unknown or has expired. Call register without it.")
-        keep = "" if call.connection else ", and pass the sessionId that it returns as session_id in every later call"
-        raise Refusal(f"{NOT_REGISTERED}. Call register first{keep}.")
+        if call.connection:
+            raise Refusal(f"{NOT_REGISTERED}. Call register first.")
+        raise Refusal(
+            f"{NOT_REGISTERED}. Call register first, and pass the sessionId that it returns as session_id in every "
+            "later call."
+        )
 
     async def reclaim(self, session_id: str, connection: str) -> None:
         """Move a peer to a new connection, unless that one already speaks for somebody."""
         peer = await self.store.identify(session_id)
-        if peer and not peer.runner and await self.store.identify(_connection_key(connection)) is None:
-            await self.store.unbind_all(peer.alias)
-            await self.store.bind(peer.secret, peer.alias)
-            await self.store.bind(_connection_key(connection), peer.alias)
-            self.waiters.wake(peer.alias)
+        if peer is None or peer.runner:
+            return
+        connection_key = _connection_key(connection)
+        if await self.store.identify(connection_key) is not None:
+            return
+        await self.store.unbind_all(peer.alias)
+        await self.store.bind(peer.secret, peer.alias)
+        await self.store.bind(connection_key, peer.alias)
+        self.waiters.wake(peer.alias)
 
     async def register(self, call: Call, context: dict[str, str]) -> Peer:
-        peer = await (self.caller(call) if call.token else self.find(call))
+        peer: Peer | None
+        if call.token:
+            peer = await self.caller(call)
+        else:
+            peer = await self.find(call)
         if peer is None and call.session_id:
             call.session_id = None
             peer = await self.find(call)
         if peer is None:
             peer = await self.admit(context)
         else:
-            kept = {"role": peer.context.get("role", "")} if peer.runner else {}
-            peer.context = {key: value for key, value in (peer.context | context | kept).items() if value}
-            await self.store.save(peer)
-            await self._announce("peer_changed", peer)
+            await self._update_context(peer, context)
         if call.connection and not call.token:
             await self.store.bind(_connection_key(call.connection), peer.alias)
         return peer
 
+    async def _update_context(self, peer: Peer, changes: dict[str, str]) -> None:
+        context = peer.context | changes
+        if peer.runner:
+            context["role"] = peer.context.get("role", "")
+        peer.context = _without_empty_values(context)
+        await self.store.save(peer)
+        await self._announce("peer_changed", peer)
+
     async def admit(self, context: dict[str, str], runner: str | None = None, *, owns_itself: bool = False) -> Peer:
-        peer = Peer("", new_secret(), {k: v for k, v in context.items() if v}, time.time(), self.clock())
+        peer = Peer(
+            alias="",
+            secret=new_secret(),
+            context=_without_empty_values(context),
+            connected_at=time.time(),
+            active_at=self.clock(),
+            runner=runner,
+        )
         for attempt in count():
             peer.alias = aliases.draw(attempt)
-            peer.runner = peer.alias if owns_itself else runner
+            if owns_itself:
+                peer.runner = peer.alias
             if await self.store.add(peer):
                 break
         await self.store.bind(peer.secret, peer.alias)
@@ -108,29 +142,36 @@ class Hub:
         return peer
 
     async def present(self, role: str | None = None, but: str | None = None) -> list[Peer]:
-        return [
-            peer
-            for peer in await self.store.peers()
-            if not peer.away and peer.alias != but and (not role or peer.context.get("role") == role)
-        ]
+        """Return the peers that are not away, apart from the alias `but`. With a role, only those in it."""
+        peers = [peer for peer in await self.store.peers() if not peer.away and peer.alias != but]
+        if role:
+            return [peer for peer in peers if peer.context.get("role") == role]
+        return peers
 
     async def agents(self, role: str | None, but: str) -> list[Peer]:
         """Like `present`, but a run's runner is no agent to wait for or to tell news, unless its role is named."""
-        return [peer for peer in await self.present(role, but) if role or peer.runner != peer.alias]
+        peers = await self.present(role, but)
+        if role:
+            return peers
+        return [peer for peer in peers if peer.runner != peer.alias]
 
     async def send(self, sender: str, target: str, text: str, *, beyond_limits: bool = False) -> str:
-        if (sent := await self._push(sender, target, text, beyond_limits=beyond_limits)) is None:
+        message_id = await self._push(sender, target, text, beyond_limits=beyond_limits)
+        if message_id is None:
             raise Refusal(await self._no_such_peer(sender, target))
-        return sent
+        return message_id
 
     async def _push(self, sender: str, target: str, text: str, *, beyond_limits: bool) -> str | None:
         body = self.encode(text, beyond_limits=beyond_limits)
         message = Message(os.urandom(8).hex(), sender, time.time(), body)
         event = {"type": "message_sent", "time": message.sent_at, "fromAlias": sender, "toAlias": target}
-        return message.id if await self.store.push(target, message, event, beyond_limits=beyond_limits) else None
+        if await self.store.push(target, message, event, beyond_limits=beyond_limits):
+            return message.id
+        return None
 
     def encode(self, text: str, *, beyond_limits: bool = False) -> bytes:
-        body, limit = text.encode(errors="replace"), self.settings.max_message_bytes
+        body = text.encode(errors="replace")
+        limit = self.settings.max_message_bytes
         if len(body) > limit and not beyond_limits:
             raise Refusal(
                 f"{TOO_LARGE}: {len(body):,} bytes, and the limit is {limit:,}. Write it to a file and send the path."
@@ -138,38 +179,48 @@ class Hub:
         return body
 
     async def read(self, call: Call, seconds: float, limit: int | None) -> list[Message]:
-        """The caller's oldest mail, which stays in its inbox until `settle` says that the reply went out."""
+        """Return the caller's oldest mail, which stays in its inbox until `settle` says that the reply went out."""
+        topics: tuple[str, ...] = ()
+        if seconds:
+            caller = await self.caller(call)
+            topics = (caller.alias,)
+        return await self.waiters.until(lambda: self._begin_delivery(call, limit), call, seconds, topics)
 
-        async def take() -> list[Message]:
-            if call.hung_up:
-                return []
-            alias = (caller := await self.caller(call)).alias
-            if owed := self._owed.get(alias):
-                await self._acknowledge(alias, *owed)
-            # While one reply is under way, a second read could overtake mail that is about to be put back.
-            messages = [] if alias in self._deliveries else await self.store.peek(alias, limit)
-            if not messages or alias in self._deliveries or call.hung_up:
-                return []
-            self._deliveries[alias], call.mail = call, (caller, [message.id for message in messages])
-            return messages
-
-        topics = ((await self.caller(call)).alias,) if seconds else ()
-        return await self.waiters.until(take, call, seconds, topics)
+    async def _begin_delivery(self, call: Call, limit: int | None) -> list[Message]:
+        if call.hung_up:
+            return []
+        caller = await self.caller(call)
+        alias = caller.alias
+        if alias in self._owed:
+            ids, keep = self._owed[alias]
+            await self._acknowledge(alias, ids, keep)
+        # While one reply is under way, a second read could overtake mail that is about to be put back.
+        if alias in self._deliveries:
+            return []
+        messages = await self.store.peek(alias, limit)
+        if not messages or alias in self._deliveries or call.hung_up:
+            return []
+        self._deliveries[alias] = call
+        call.mail = Mail(caller, [message.id for message in messages])
+        return messages
 
     async def settle(self, call: Call, *, delivered: bool) -> None:
+        """End the delivery that `read` began. The mail leaves the inbox only if it was delivered."""
         if call.mail is None:
             return
-        (peer, ids), call.mail = call.mail, None
-        if self._deliveries.get(peer.alias) is call:
-            try:
-                if delivered:
-                    # The store may yet act on this, so the reply must go out whatever it answers.
-                    with suppress(StoreDown):
-                        await self._acknowledge(peer.alias, ids, peer.holds_task)
-            finally:
-                if self._deliveries.get(peer.alias) is call:
-                    del self._deliveries[peer.alias]
-                self.waiters.wake(peer.alias)
+        peer, ids = call.mail
+        call.mail = None
+        if self._deliveries.get(peer.alias) is not call:
+            return
+        try:
+            if delivered:
+                # The store may yet act on this, so the reply must go out whatever it answers.
+                with suppress(StoreDown):
+                    await self._acknowledge(peer.alias, ids, peer.holds_task)
+        finally:
+            if self._deliveries.get(peer.alias) is call:
+                del self._deliveries[peer.alias]
+            self.waiters.wake(peer.alias)
 
     async def _acknowledge(self, alias: str, ids: list[str], keep: bool) -> None:
         self._owed[alias] = ids, keep
@@ -191,15 +242,19 @@ class Hub:
                     await self.leave(seat)
         await self.void(peer.alias)
         # Of several hubs that expire a peer at once, one gets to remove it.
-        if (unread := await self.store.remove(peer.alias)) is None:
+        unread = await self.store.remove(peer.alias)
+        if unread is None:
             return
-        lost: dict[str, list[str]] = {}
-        for message in unread:
-            lost.setdefault(message.sender, []).append(message.id)
         if not peer.away:
             await self._announce("peer_left", peer)
-        for sender, ids in lost.items():
-            notice = json.dumps({"type": "undelivered", "to": peer.alias, "ids": ids})
+        await self._report_undelivered(peer.alias, unread)
+
+    async def _report_undelivered(self, addressee: str, unread: list[Message]) -> None:
+        ids_by_sender: dict[str, list[str]] = {}
+        for message in unread:
+            ids_by_sender.setdefault(message.sender, []).append(message.id)
+        for sender, ids in ids_by_sender.items():
+            notice = json.dumps({"type": "undelivered", "to": addressee, "ids": ids})
             await self._push(HUB_ALIAS, sender, notice, beyond_limits=True)
 
     async def close_connection(self, connection: str) -> None:
@@ -210,7 +265,8 @@ class Hub:
 
     async def step_away(self, peer: Peer) -> None:
         if not peer.away:
-            peer.away, peer.active_at = True, self.clock()
+            peer.away = True
+            peer.active_at = self.clock()
             await self.store.save(peer)
             await self._announce("peer_left", peer)
 
@@ -219,8 +275,10 @@ class Hub:
         for peer in await self.store.peers():
             if peer.alias in self.waiters:
                 await self.store.touch(peer.alias)  # For the other hubs on this store.
-            allowed = self._longest_idle(peer)
-            if not peer.holds_task and min(self.idle_seconds(peer), self.clock() - self._idle_from) > allowed:
+            if peer.holds_task:
+                continue
+            idle = min(self.idle_seconds(peer), self.clock() - self._idle_from)
+            if idle > self._longest_idle(peer):
                 await self.leave(peer)
 
     def _longest_idle(self, peer: Peer) -> float:
@@ -242,7 +300,9 @@ class Hub:
         await self.store.close()
 
     def idle_seconds(self, peer: Peer) -> float:
-        return 0.0 if peer.alias in self.waiters else self.clock() - peer.active_at
+        if peer.alias in self.waiters:
+            return 0.0
+        return self.clock() - peer.active_at
 
     def last_activity(self, peer: Peer) -> float:
         return time.time() - self.idle_seconds(peer)
@@ -254,31 +314,34 @@ class Hub:
         others = [peer.alias for peer in await self.present(but=sender)]
         # Comparing with every alias of a full hub would stall all other callers.
         alike = [alias for alias in others if alias[:2] == target[:2] or alias[-3:] == target[-3:]]
-        nearest = get_close_matches(target, (alike or others)[:200], n=1, cutoff=0)
-        hint = f' The nearest alias is "{nearest[0]}".' if nearest else ""
+        candidates = alike or others
+        nearest = get_close_matches(target, candidates[:_ALIASES_COMPARED], n=1, cutoff=0)
+        hint = ""
+        if nearest:
+            hint = f' The nearest alias is "{nearest[0]}".'
         return f'Peer "{target}" not found.{hint} Call list_peers to see who is here.'
 
     async def _announce(self, kind: str, peer: Peer) -> None:
         await self.store.publish({"type": kind, "time": time.time(), "alias": peer.alias, "context": peer.context})
 
     def _hear(self, event: Event) -> None:
-        """What has happened on this hub, or on another that shares its store."""
+        """Act on an event of this hub, or of another that shares its store."""
         if event["type"] == "message_sent":
             self.waiters.wake(event["toAlias"])
         else:
-            for topic in (
-                event["alias"],
-                ("gone", event["alias"]),
-                ("role", None),
-                ("role", event["context"].get("role")),
-            ):
-                self.waiters.wake(topic)
+            self.waiters.wake(event["alias"])
+            self.waiters.wake(("gone", event["alias"]))
+            self.waiters.wake(("role", None))
+            self.waiters.wake(("role", event["context"].get("role")))
         if self.listeners and event["type"] != "peer_changed":
-            public = {key: value for key, value in event.items() if key != "time"} | {
-                "timestamp": timestamp(event["time"])
-            }
+            public = dict(event)
+            public["timestamp"] = timestamp(public.pop("time"))
             for listener in tuple(self.listeners):
                 listener(public)
+
+
+def _without_empty_values(context: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in context.items() if value}
 
 
 def _connection_key(connection: str) -> str:

@@ -24,7 +24,7 @@ class TokenRefused(HubUnreachable):
 
 
 class ForeignPort(TokenRefused):
-    """Trying again cannot help here either."""
+    """Another user holds the hub's port. As with a refused token, trying again cannot help."""
 
 
 class StoreDown(Refusal):

@@ -52,15 +52,19 @@ class LocalSeats:
     async def open(self, *, context: dict[str, str], runner: str | None) -> str:
         if runner:
             await self._seat(runner)
-        return (await self._hub.admit(context, runner, owns_itself=not runner)).alias
+        peer = await self._hub.admit(context, runner, owns_itself=not runner)
+        return peer.alias
 
     async def assign(self, *, alias: str, assignment: str) -> dict[str, str]:
-        seat, token = await self._seat(alias), new_secret()
-        sent = await self._hub.send(seat.runner or alias, alias, assignment, beyond_limits=True)
-        if (received := await self._hub.store.take(alias, sent)) is None:
+        seat = await self._seat(alias)
+        token = new_secret()
+        message_id = await self._hub.send(seat.runner or alias, alias, assignment, beyond_limits=True)
+        received = await self._hub.store.take(alias, message_id)
+        if received is None:
             raise Refusal(f"the seat `{alias}` was closed meanwhile")
         await self._hub.store.bind(token, alias)
-        seat.active_at, seat.has_called = self._hub.clock(), False
+        seat.active_at = self._hub.clock()
+        seat.has_called = False
         await self._hub.store.save(seat)
         return {"token": token, "assignment": received.body.decode()}
 
@@ -72,7 +76,8 @@ class LocalSeats:
         await self._hub.store.save(seat)
         await self._hub.store.bind(seat.secret, alias)
         await self._hub.store.restore(alias)
-        return [tools.describe_message(message) for message in await self._hub.store.peek(alias, None)]
+        mail = await self._hub.store.peek(alias, None)
+        return [tools.describe_message(message) for message in mail]
 
     async def deliver(self, *, alias: str, mail: list[dict[str, str]]) -> None:
         await self._seat(alias)
@@ -80,19 +85,23 @@ class LocalSeats:
             await self._hub.send(message["from"], alias, message["message"], beyond_limits=True)
 
     async def close(self, *, alias: str) -> None:
-        if (seat := await self._hub.store.get(alias)) and seat.runner:
+        seat = await self._hub.store.get(alias)
+        if seat and seat.runner:
             await self._hub.leave(seat)
 
     async def has_called(self, *, alias: str) -> bool:
-        return (await self._seat(alias)).has_called
+        seat = await self._seat(alias)
+        return seat.has_called
 
     async def idle_seconds(self, *, alias: str) -> float:
-        return self._hub.idle_seconds(await self._seat(alias))
+        seat = await self._seat(alias)
+        return self._hub.idle_seconds(seat)
 
     async def find_peers(self, *, role: str, seconds: float) -> dict[str, bool]:
         async def matching() -> dict[str, bool]:
             peers = [peer for peer in await self._hub.present(role) if not peer.holds_task]
-            return {peer.alias: bool(peer.runner) for peer in sorted(peers, key=self._hub.idle_seconds)}
+            peers.sort(key=self._hub.idle_seconds)
+            return {peer.alias: bool(peer.runner) for peer in peers}
 
         return await self._hub.waiters.until(matching, Call(), seconds, (("role", role),))
 
@@ -111,7 +120,8 @@ class LocalSeats:
         return await is_gone()
 
     async def call(self, *, alias: str, tool: str, arguments: dict[str, Any]) -> Any:
-        call = Call((await self._seat(alias)).secret)
+        seat = await self._seat(alias)
+        call = Call(seat.secret)
         try:
             result = await tools.call_tool(self._hub, call, tool, arguments)
             await self._hub.settle(call, delivered=True)

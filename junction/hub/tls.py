@@ -17,7 +17,7 @@ _VALID_FOR = timedelta(days=36500)
 
 
 def certificate_file(settings: HubSettings) -> Path:
-    """The team's own, or else one that is made on first use and also holds its key."""
+    """Return the team's own certificate, or else one that is made on first use and also holds its key."""
     if settings.tls_cert:
         return settings.tls_cert
     path = files.user_state_folder() / "hub-certificate.pem"
@@ -28,7 +28,8 @@ def certificate_file(settings: HubSettings) -> Path:
 
 
 def server_context(settings: HubSettings) -> ssl.SSLContext:
-    context, path = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), certificate_file(settings)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    path = certificate_file(settings)
     try:
         context.load_cert_chain(path, settings.tls_key, password="")
     except OSError as error:
@@ -40,8 +41,9 @@ def fingerprint(settings: HubSettings) -> str:
     from cryptography import x509
     from cryptography.hazmat.primitives.hashes import SHA256
 
-    server_context(settings)
-    return x509.load_pem_x509_certificates(certificate_file(settings).read_bytes())[0].fingerprint(SHA256()).hex()
+    server_context(settings)  # It raises a clear error if the certificate cannot be used.
+    chain = x509.load_pem_x509_certificates(certificate_file(settings).read_bytes())
+    return chain[0].fingerprint(SHA256()).hex()
 
 
 def pinned_context(invite: Invite) -> ssl.SSLContext | None:
@@ -52,7 +54,8 @@ def pinned_context(invite: Invite) -> ssl.SSLContext | None:
         offered = ssl.get_server_certificate((invite.host, invite.port), timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise HubUnreachable(f"no hub answers with TLS at {invite.address} ({error})") from error
-    if hashlib.sha256(ssl.PEM_cert_to_DER_cert(offered)).hexdigest() != invite.fingerprint:
+    offered_fingerprint = hashlib.sha256(ssl.PEM_cert_to_DER_cert(offered)).hexdigest()
+    if offered_fingerprint != invite.fingerprint:
         raise Refusal(
             f"the certificate at {invite.address} does not have the invite's fingerprint, so nothing was sent"
         )
@@ -68,12 +71,13 @@ def _self_signed() -> str:
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
 
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    key = ec.generate_private_key(ec.SECP256R1())
+    now = datetime.now(UTC)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "junction hub")])
     builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
-    certificate = (
-        builder.not_valid_before(now - timedelta(365)).not_valid_after(now + _VALID_FOR).sign(key, hashes.SHA256())
-    )
+    builder = builder.not_valid_before(now - timedelta(days=365))
+    builder = builder.not_valid_after(now + _VALID_FOR)
+    certificate = builder.sign(key, hashes.SHA256())
     pem = serialization.Encoding.PEM
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     return (certificate.public_bytes(pem) + private).decode()

@@ -17,8 +17,9 @@ def new_secret() -> str:
 
 
 def hub_token() -> str:
-    """From the environment, or else from the user's state folder, where it is made on first use."""
-    if token := os.environ.get(HUB_TOKEN_VARIABLE, "").strip():
+    """Read the token from the environment, or else from the user's state folder, where it is made on first use."""
+    token = os.environ.get(HUB_TOKEN_VARIABLE, "").strip()
+    if token:
         return token
     path = _path()
     if not path.exists():
@@ -29,7 +30,7 @@ def hub_token() -> str:
 
 
 def is_hub_token(offered: str | None) -> bool:
-    """Read anew each time, so that a rotation holds at once."""
+    """The token is read anew each time, so that a rotation holds at once."""
     return offered is not None and hmac.compare_digest(offered.encode(), hub_token().encode())
 
 
@@ -44,7 +45,10 @@ def rotate() -> None:
 
 def retired_tokens() -> list[str]:
     """They admit nobody. They are kept because a store may hold mail under keys that were derived from one."""
-    return _retired_path().read_text(encoding="utf-8").split() if _retired_path().exists() else []
+    path = _retired_path()
+    if not path.exists():
+        return []
+    return path.read_text(encoding="utf-8").split()
 
 
 def _retired_path() -> Path:

@@ -15,7 +15,7 @@ from junction.text import one_line, suggestion
 
 DEFAULT_PEER_WAIT_SECONDS = 30
 MAX_ARGUMENT_LENGTH = 8192
-"""For text other than a message."""
+"""The limit on every text argument other than a message."""
 
 INSTRUCTIONS = """\
 This hub connects you with other coding agents. Call register once, find others with list_peers or wait_for_peer, \
@@ -39,11 +39,8 @@ TOOLS: dict[str, Tool] = {}
 
 def _tool(description: str, *required: str, **parameters: tuple[str, str]) -> Callable[[Handler], Handler]:
     parameters["session_id"] = ("string", "Your sessionId, after a reconnect or if told Not registered")
-    schema = {
-        "type": "object",
-        "properties": {name: {"type": kind, "description": about} for name, (kind, about) in parameters.items()},
-        "required": list(required),
-    }
+    properties = {name: {"type": kind, "description": about} for name, (kind, about) in parameters.items()}
+    schema = {"type": "object", "properties": properties, "required": list(required)}
 
     def add(handler: Handler) -> Handler:
         TOOLS[handler.__name__] = Tool(description, schema, handler)
@@ -59,34 +56,50 @@ def find_tool(name: str) -> Tool:
 
 
 async def call_tool(hub: Hub, call: Call, name: str, arguments: Mapping[str, Any]) -> Any:
-    """The tool's result as a JSON value. The caller must `hub.settle` the call afterwards."""
+    """Return the tool's result as a JSON value. The caller must `hub.settle` the call afterwards."""
     tool = find_tool(name)
-    checked = {
-        key: _checked(key, wanted["type"], arguments[key])
-        for key, wanted in tool.input_schema["properties"].items()
-        if arguments.get(key) is not None
-    }
-    # Some clients add arguments of their own. Only one that was meant as ours is an error.
-    for key in arguments.keys() - tool.input_schema["properties"].keys():
-        for meant in tool.input_schema["properties"]:
-            if key in meant.split("_") or (key.endswith("_seconds") and meant.endswith("_seconds")):
-                raise Refusal(f"{name} has no argument `{one_line(key, 60)}`. Call it again with `{meant}`.")
-    for key in tool.input_schema["required"]:
-        if key not in checked:
-            raise Refusal(f"{name} needs the argument `{key}`. Call it again with that.")
+    checked = _checked_arguments(name, tool.input_schema, arguments)
     call.session_id = checked.pop("session_id", None)
     if call.session_id and call.connection and not call.token:
         await hub.reclaim(call.session_id, call.connection)
     return await tool.handler(hub, call, **checked)
 
 
-def _checked(name: str, kind: str, value: Any) -> Any:
-    if name == "message" and isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False)
-    if kind == "string":
-        if isinstance(value, str) and (name == "message" or len(value) <= MAX_ARGUMENT_LENGTH):
+def _checked_arguments(tool_name: str, schema: dict[str, Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = schema["properties"]
+    checked = {}
+    for key, parameter in parameters.items():
+        value = arguments.get(key)
+        if value is not None:
+            checked[key] = _checked_value(key, parameter["type"], value)
+    # Some clients add arguments of their own. Only one that was meant as ours is an error.
+    for key in arguments.keys() - parameters.keys():
+        for meant in parameters:
+            if _is_mistaken_for(key, meant):
+                raise Refusal(f"{tool_name} has no argument `{one_line(key, 60)}`. Call it again with `{meant}`.")
+    for key in schema["required"]:
+        if key not in checked:
+            raise Refusal(f"{tool_name} needs the argument `{key}`. Call it again with that.")
+    return checked
+
+
+def _is_mistaken_for(given: str, parameter: str) -> bool:
+    if given in parameter.split("_"):
+        return True
+    return given.endswith("_seconds") and parameter.endswith("_seconds")
+
+
+def _checked_value(name: str, kind: str, value: Any) -> Any:
+    if name == "message":
+        if isinstance(value, str):
             return value
-        wanted = "a string" if name == "message" else f"a string of at most {MAX_ARGUMENT_LENGTH} characters"
+        if isinstance(value, dict | list):
+            return json.dumps(value, ensure_ascii=False)
+        wanted = "a string"
+    elif kind == "string":
+        if isinstance(value, str) and len(value) <= MAX_ARGUMENT_LENGTH:
+            return value
+        wanted = f"a string of at most {MAX_ARGUMENT_LENGTH} characters"
     elif kind == "number":
         if type(value) in (int, float) and 0 <= value < math.inf:
             return min(value, MAX_WAIT_SECONDS)
@@ -100,7 +113,9 @@ def _checked(name: str, kind: str, value: Any) -> Any:
 
 def describe_peer(peer: Peer) -> dict[str, Any]:
     described = {"alias": peer.alias, "connectedAt": timestamp(peer.connected_at), "context": peer.context}
-    return described | {"runner": peer.runner} if peer.runner else described
+    if peer.runner:
+        described["runner"] = peer.runner
+    return described
 
 
 def describe_message(message: Message) -> dict[str, str]:
@@ -135,7 +150,8 @@ async def list_peers(hub: Hub, call: Call, role: str | None = None) -> list[dict
 )
 async def send_message(hub: Hub, call: Call, target_alias: str, message: str) -> dict[str, Any]:
     sender = await hub.caller(call)
-    return {"delivered": True, "to": target_alias, "id": await hub.send(sender.alias, target_alias, message)}
+    message_id = await hub.send(sender.alias, target_alias, message)
+    return {"delivered": True, "to": target_alias, "id": message_id}
 
 
 @_tool(
@@ -156,11 +172,16 @@ async def wait_for_peer(
     hub: Hub, call: Call, timeout_seconds: float = DEFAULT_PEER_WAIT_SECONDS, expected_role: str | None = None
 ) -> dict[str, Any]:
     async def matching() -> list[Peer]:
-        peers = await hub.agents(expected_role, but=(await hub.caller(call)).alias)
+        caller = await hub.caller(call)
+        peers = await hub.agents(expected_role, but=caller.alias)
+        if expected_role:
+            return peers
         # Somebody's `junction peers` is not the agent that is awaited.
-        return [peer for peer in peers if expected_role or peer.context.get("role") != "shell"]
+        return [peer for peer in peers if peer.context.get("role") != "shell"]
 
-    started, topics = hub.clock(), ((await hub.caller(call)).alias, ("role", expected_role or None))
+    started = hub.clock()
+    caller = await hub.caller(call)
+    topics = (caller.alias, ("role", expected_role or None))
     peers = await hub.waiters.until(matching, call, timeout_seconds, topics)
     waited = round(hub.clock() - started, 3)
     return {"found": bool(peers), "peers": [describe_peer(peer) for peer in peers], "waited_seconds": waited}
@@ -174,21 +195,28 @@ async def wait_for_peer(
 )
 async def broadcast(hub: Hub, call: Call, message: str, role: str | None = None) -> dict[str, Any]:
     sender = await hub.caller(call)
-    hub.encode(message)
-    told, refused = [], {}
+    hub.encode(message)  # A message that is too large is refused once, and not for each peer.
+    told = []
+    refused = {}
     for peer in await hub.agents(role, but=sender.alias):
         try:
             await hub.send(sender.alias, peer.alias, message)
             told.append(peer.alias)
         except Refusal as refusal:
             refused[peer.alias] = str(refusal)
-    return {"delivered": bool(told), "to": told} | ({"refused": refused} if refused else {})
+    result = {"delivered": bool(told), "to": told}
+    if refused:
+        result["refused"] = refused
+    return result
 
 
 @_tool("List the addresses of other hubs that this one knows of.")
 async def known_hosts(hub: Hub, call: Call) -> list[dict[str, str]]:
     configured = dict(hub.settings.known_hosts)
-    hosts = [*configured.items(), *(host for host in hub.found_hosts.items() if host[1] not in configured.values())]
+    hosts = list(configured.items())
+    for name, url in hub.found_hosts.items():
+        if url not in configured.values():
+            hosts.append((name, url))
     return [{"name": name, "mcpUrl": f"{url}/mcp", "healthUrl": f"{url}/health"} for name, url in hosts]
 
 

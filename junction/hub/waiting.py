@@ -2,11 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from junction.hub.store import Peer
 
 T = TypeVar("T")
+
+
+class Mail(NamedTuple):
+    reader: Peer
+    message_ids: list[str]
 
 
 class Call:
@@ -18,8 +23,8 @@ class Call:
         """The `Mcp-Session-Id`."""
         self.session_id: str | None = None
         self.hung_up = False
-        self.mail: tuple[Peer, list[str]] | None = None
-        """The reader and the ids that its reply holds, until it is known whether the reply went out."""
+        self.mail: Mail | None = None
+        """The mail that the reply holds, until it is known whether the reply went out."""
         self._sleep: asyncio.Future[None] | None = None
 
     def hang_up(self) -> None:
@@ -55,7 +60,8 @@ class Waiters:
         self, check: Callable[[], Awaitable[T]], call: Call, seconds: float, topics: tuple[Hashable, ...]
     ) -> T:
         """Check again whenever a topic is woken, until the result is true, the time is up or the caller is gone."""
-        if (result := await check()) or seconds <= 0:
+        result = await check()
+        if result or seconds <= 0:
             return result
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
@@ -66,7 +72,8 @@ class Waiters:
             alarm = loop.call_at(deadline, _rouse, sleep)
             try:
                 # Checked only now that it is listening, so that nothing can happen unseen in between.
-                if (result := await check()) or call.hung_up or self._closed or loop.time() >= deadline:
+                result = await check()
+                if result or call.hung_up or self._closed or loop.time() >= deadline:
                     return result
                 call.sleeps_on(sleep)
                 await sleep

@@ -36,15 +36,22 @@ class HubApp:
         self._mcp_task: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send, *, from_lan: bool = False) -> None:
-        headers, is_mcp = dict(scope["headers"]), scope["path"] in ("/mcp", "/mcp/")
+        headers = dict(scope["headers"])
+        is_mcp = scope["path"] in ("/mcp", "/mcp/")
         try:
             is_open = self._lasting and not from_lan and scope["state"][IS_OWN_USERS]()
-            app, seat_token = await self._admit(headers, is_mcp=is_mcp, from_lan=from_lan, is_open=is_open)
-            if app or not is_mcp:
-                return await (app or self._routes)(scope, receive, send)
-            endpoint = self._endpoint.result() if self._endpoint.done() else await self.load_mcp()
-            connection = headers.get(b"mcp-session-id", b"").decode("latin-1") or None
-            return await endpoint.handle(seat_token, connection, scope, receive, send)
+            refusal, seat_token = await self._admit(headers, is_mcp=is_mcp, from_lan=from_lan, is_open=is_open)
+            if refusal:
+                await refusal(scope, receive, send)
+            elif is_mcp:
+                if self._endpoint.done():
+                    endpoint = self._endpoint.result()
+                else:
+                    endpoint = await self.load_mcp()
+                connection = headers.get(b"mcp-session-id", b"").decode("latin-1") or None
+                await endpoint.handle(seat_token, connection, scope, receive, send)
+            else:
+                await self._routes(scope, receive, send)
         except StoreDown as error:
             with suppress(RuntimeError):  # The reply may have gone out already.
                 await error_response(503, str(error))(scope, receive, send)
@@ -52,32 +59,40 @@ class HubApp:
     async def _admit(
         self, headers: dict[bytes, bytes], *, is_mcp: bool, from_lan: bool, is_open: bool
     ) -> tuple[ASGIApp | None, str | None]:
-        """The refusal, if any, and the caller's token if it is a seat's."""
-        # On the LAN port a machine may go by any name, and the token is what counts.
-        if refusal := refusal_of_strangers(headers | {b"host": b"localhost"} if from_lan else headers):
+        """Return the refusal, if any, and the caller's token if it is a seat's."""
+        if from_lan:
+            # On the LAN port a machine may go by any name, and the token is what counts.
+            headers = headers | {b"host": b"localhost"}
+        refusal = refusal_of_strangers(headers)
+        if refusal:
             return refusal, None
         token = bearer_token(headers)
         if self._lasting and is_hub_token(token):
             return None, None
-        if token and (is_mcp or not self._lasting) and await self._is_a_seats(token):
+        admits_seats = is_mcp or not self._lasting
+        if token and admits_seats and await self._is_seat_token(token):
             return None, token
         # A token that is not of junction's making is some proxy's business.
-        if is_open and not (is_mcp and token and token.startswith(TOKEN_PREFIX)):
+        claims_a_seat = is_mcp and token is not None and token.startswith(TOKEN_PREFIX)
+        if is_open and not claims_a_seat:
             return None, None
-        if token:
-            return error_response(
-                401, "This token is wrong, was rotated, or is of a seat that was closed or handed over."
-            ), None
-        whose = " from anybody but the user who runs it" if self._lasting and not from_lan else ""
-        return error_response(401, f"This hub needs a token{whose}: `Authorization: Bearer ...`."), None
+        return error_response(401, self._why_refused(token, from_lan=from_lan)), None
 
-    async def _is_a_seats(self, token: str) -> bool:
+    def _why_refused(self, token: str | None, *, from_lan: bool) -> str:
+        if token:
+            return "This token is wrong, was rotated, or is of a seat that was closed or handed over."
+        if self._lasting and not from_lan:
+            return "This hub needs a token from anybody but the user who runs it: `Authorization: Bearer ...`."
+        return "This hub needs a token: `Authorization: Bearer ...`."
+
+    async def _is_seat_token(self, token: str) -> bool:
         """A session id names its peer, but admits nobody, or it would outlast a rotation of the hub's token."""
         peer = await self._hub.store.identify(token)
         return peer is not None and peer.holds_task and token != peer.secret
 
     async def load_mcp(self) -> "Endpoint":
-        self._mcp_task = self._mcp_task or asyncio.create_task(self._run_mcp())
+        if self._mcp_task is None:
+            self._mcp_task = asyncio.create_task(self._run_mcp())
         return await asyncio.shield(self._endpoint)
 
     @asynccontextmanager
@@ -113,8 +128,13 @@ def refusal_of_strangers(headers: dict[bytes, bytes]) -> ASGIApp | None:
 
 def bearer_token(headers: dict[bytes, bytes]) -> str | None:
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
-    return token if scheme.lower() == "bearer" else None
+    if scheme.lower() != "bearer":
+        return None
+    return token
 
 
 def error_response(status: int, message: str) -> JSONResponse:
-    return JSONResponse({"error": message}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+    headers = None
+    if status == 401:
+        headers = {"WWW-Authenticate": "Bearer"}
+    return JSONResponse({"error": message}, status, headers)

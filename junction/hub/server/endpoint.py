@@ -42,11 +42,14 @@ class Endpoint:
         self._server.middleware.clear()  # The SDK's tracing costs time on every call, and nothing reads it.
         self._server.add_request_handler("tools/call", types.CallToolRequestParams, self._call_tool)
         self._server.add_request_handler("server/discover", types.RequestParams, self._discover)
+        idle_timeout = None
+        if lasting:
+            # The SDK's 404 must not come before the hub's own expiry.
+            idle_timeout = 2 * (hub.settings.session_timeout + hub.settings.sweep_interval)
         self.sessions = StreamableHTTPSessionManager(
             self._server,
             json_response=True,  # Event-stream replies take nearly four times as long.
-            # The SDK's 404 must not come before the hub's own expiry.
-            session_idle_timeout=2 * (hub.settings.session_timeout + hub.settings.sweep_interval) if lasting else None,
+            session_idle_timeout=idle_timeout,
             max_sessions=4 * hub.settings.max_peers,
             max_request_body_size=hub.settings.max_message_bytes * _JSON_ESCAPE_FACTOR + _REQUEST_OVERHEAD_BYTES,
         )
@@ -60,13 +63,10 @@ class Endpoint:
     async def handle(
         self, token: str | None, connection: str | None, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        if token and (seat := await self._hub.store.identify(token)):
-            if not seat.has_called:
-                seat.has_called = True
-                await self._hub.store.save(seat)
-            if connection:
-                self._seat_connections.setdefault(seat.alias, set()).add(connection)
-        exchange = scope[_EXCHANGE] = Exchange(self._hub, token, connection, receive, send)
+        if token:
+            await self._note_seat_call(token, connection)
+        exchange = Exchange(self._hub, token, connection, receive, send)
+        scope[_EXCHANGE] = exchange
         try:
             await self.sessions.asgi_app(scope, receive, exchange.send)
         finally:
@@ -75,12 +75,23 @@ class Endpoint:
         if connection and scope["method"] == "DELETE" and exchange.status == HTTPStatus.OK:
             await self._hub.close_connection(connection)
 
+    async def _note_seat_call(self, token: str, connection: str | None) -> None:
+        seat = await self._hub.store.identify(token)
+        if seat is None:
+            return
+        if not seat.has_called:
+            seat.has_called = True
+            await self._hub.store.save(seat)
+        if connection:
+            self._seat_connections.setdefault(seat.alias, set()).add(connection)
+
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> dict[str, Any]:
         await let_others_catch_up()
-        reply = await tool_reply(
-            lambda: tools.call_tool(self._hub, _exchange(context), params.name, params.arguments or {})
-        )
-        return reply | self._modern_fields if context.protocol_version in MODERN_PROTOCOL_VERSIONS else reply
+        arguments = params.arguments or {}
+        reply = await tool_reply(lambda: tools.call_tool(self._hub, _exchange(context), params.name, arguments))
+        if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            reply.update(self._modern_fields)
+        return reply
 
     async def _discover(self, context: Context, params: types.RequestParams) -> types.DiscoverResult:
         # Without a token, a caller on the 2026 revision could not be told from the next. Offered only the
@@ -114,19 +125,22 @@ class Endpoint:
 async def tool_reply(call: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
     """MCP makes an unknown tool an error of the protocol, and any other refusal one of the tool."""
     try:
-        text, is_error = to_json(await call()).decode(), False
+        text = to_json(await call()).decode()
+        is_error = False
     except UnknownTool as unknown:
         raise MCPError(types.INVALID_PARAMS, str(unknown)) from None
     except JunctionError as refusal:
-        text, is_error = str(refusal), True
+        text = str(refusal)
+        is_error = True
     return {"content": [{"type": "text", "text": text}], "isError": is_error}
 
 
 async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-    described = (
-        types.Tool(name=n, description=t.description, input_schema=t.input_schema) for n, t in tools.TOOLS.items()
-    )
-    return types.ListToolsResult(tools=list(described))
+    described = [
+        types.Tool(name=name, description=tool.description, input_schema=tool.input_schema)
+        for name, tool in tools.TOOLS.items()
+    ]
+    return types.ListToolsResult(tools=described)
 
 
 def _exchange(context: Context) -> Exchange:

@@ -17,7 +17,9 @@ _SPACE = {"type": "http.response.body", "body": b" ", "more_body": True}
 class Exchange(Call):
     def __init__(self, hub: Hub, token: str | None, connection: str | None, receive: Receive, send: Send) -> None:
         super().__init__(token, connection)
-        self._hub, self._receive, self._send = hub, receive, send
+        self._hub = hub
+        self._receive = receive
+        self._send = send
         self._watch: asyncio.Task[None] | None = None
         self._headers_sent = False
         self.status = 0
@@ -25,7 +27,8 @@ class Exchange(Call):
     def sleeps_on(self, sleep: asyncio.Future[None]) -> None:
         super().sleeps_on(sleep)
         # The SDK lets a call run on after its client has hung up, so somebody has to look.
-        self._watch = self._watch or asyncio.create_task(self._attend())
+        if self._watch is None:
+            self._watch = asyncio.create_task(self._keep_alive_until_hang_up())
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
@@ -37,7 +40,8 @@ class Exchange(Call):
             await let_others_catch_up()
         elif self.mail:
             # After a cancel, the SDK sends an error in place of the reply that holds the mail.
-            holds_mail = self.mail[1][0].encode() in message.get("body", b"")
+            first_id = self.mail.message_ids[0]
+            holds_mail = first_id.encode() in message.get("body", b"")
             gone = self.hung_up or _has_disconnected(self._receive)
             await self._hub.settle(self, delivered=holds_mail and not gone)
         await self._send(message)
@@ -48,11 +52,12 @@ class Exchange(Call):
             self._watch.cancel()
         await self._hub.settle(self, delivered=False)
 
-    async def _attend(self) -> None:
+    async def _keep_alive_until_hang_up(self) -> None:
         while not self.hung_up:
             try:
                 async with asyncio.timeout(KEEP_ALIVE_SECONDS):
-                    if (await self._receive())["type"] == "http.disconnect":
+                    message = await self._receive()
+                    if message["type"] == "http.disconnect":
                         self.hang_up()
                         # Now, for the SDK never answers a request whose id the client has used again.
                         await self._hub.settle(self, delivered=False)
@@ -69,7 +74,10 @@ async def let_others_catch_up() -> None:
 
 
 def _has_disconnected(receive: Receive) -> bool:
-    """Asked without yielding, so that nothing comes between this look and the reply. The body has been read."""
+    """Look for a hang-up without yielding, so that nothing comes between this look and the reply.
+
+    The request's body has been read, so `receive` has nothing else to give.
+    """
     waiting = receive().__await__()
     try:
         next(waiting)

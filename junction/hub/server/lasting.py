@@ -39,8 +39,13 @@ def serve(settings: HubSettings, page: list[Route], say: Callable[[str], None]) 
     """Serve until a signal says stop."""
     hub_token()  # Made now, so that a state folder that cannot be written is told at once.
     is_lan = not is_loopback(settings.host)
-    listener = _take_port("127.0.0.1" if is_lan or settings.host == "localhost" else settings.host, settings.port)
-    lan = _take_port(settings.host, settings.port_for_lan) if is_lan else None
+    local_host = settings.host
+    if is_lan or settings.host == "localhost":
+        local_host = "127.0.0.1"
+    listener = _take_port(local_host, settings.port)
+    lan = None
+    if is_lan:
+        lan = _take_port(settings.host, settings.port_for_lan)
     # Each peer holds a connection or two.
     system.run_server(_serve(settings, page, listener, lan, say), connections=4 * settings.max_peers)
 
@@ -54,7 +59,8 @@ async def _serve(
 ) -> None:
     # Or the SDK asks the kernel, a dozen times a call, which event loop it is in.
     sniffio.thread_local.name = "asyncio"
-    hub, stop = Hub(settings, _shared_store(settings)), asyncio.Event()
+    hub = Hub(settings, _shared_store(settings))
+    stop = asyncio.Event()
     on_stop(lambda name: stop.set())
     await hub.store.start(hub.after_outage)
     app = HubApp(hub, lasting=True, routes=Routes(hub, page).app)
@@ -63,12 +69,18 @@ async def _serve(
     gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     async with AsyncExitStack() as running:
         await running.enter_async_context(serving_hub(hub, app, listener))
-        url, lan_port = url_of(*listener.getsockname()[:2]), lan.getsockname()[1] if lan else None
+        host, port = listener.getsockname()[:2]
+        url = url_of(host, port)
+        lan_port = None
         if lan:
+            lan_port = lan.getsockname()[1]
             context = tls.server_context(settings) if settings.tls else None
             await running.enter_async_context(serving(partial(app, from_lan=True), lan, context))
             running.callback(hub.waiters.close)
-        if bool(lan) if settings.discover is None else settings.discover:
+        discover = settings.discover
+        if discover is None:
+            discover = lan is not None
+        if discover:
             from junction.hub.server.discovery import discovering
 
             await running.enter_async_context(discovering(hub.found_hosts, settings, lan_port))
@@ -76,16 +88,21 @@ async def _serve(
         if lan:
             how = "with" if settings.tls else "WITHOUT"
             say(f"Other machines reach port {lan_port}, {how} TLS. `junction invite` admits them.")
-        while not stop.is_set():
-            due_at = time.time() + settings.sweep_interval
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), settings.sweep_interval)
-            if time.time() > due_at + _SHORTEST_PAUSE_SECONDS:  # The hub was stopped, or its machine slept.
-                hub.after_outage()
-            try:
-                await hub.sweep()
-            except StoreDown:
-                hub.after_outage()
+        await _sweep_until(stop, hub)
+
+
+async def _sweep_until(stop: asyncio.Event, hub: Hub) -> None:
+    interval = hub.settings.sweep_interval
+    while not stop.is_set():
+        due_at = time.time() + interval
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), interval)
+        if time.time() > due_at + _SHORTEST_PAUSE_SECONDS:  # The hub was stopped, or its machine slept.
+            hub.after_outage()
+        try:
+            await hub.sweep()
+        except StoreDown:
+            hub.after_outage()
 
 
 def _shared_store(settings: HubSettings) -> Store | None:
@@ -97,8 +114,13 @@ def _shared_store(settings: HubSettings) -> Store | None:
         raise UsageError(
             "hub.store needs junction's `redis` extra; in its clone, run: pip install '.[redis]'"
         ) from error
-    keys = [settings.store_key] if settings.store_key else [hub_token(), *retired_tokens()]
-    return RedisStore(settings, settings.store, keys)
+    return RedisStore(settings, settings.store, _store_keys(settings))
+
+
+def _store_keys(settings: HubSettings) -> list[str]:
+    if settings.store_key:
+        return [settings.store_key]
+    return [hub_token(), *retired_tokens()]
 
 
 def _take_port(host: str, port: int) -> socket.socket:
@@ -110,12 +132,14 @@ def _take_port(host: str, port: int) -> socket.socket:
         url = url_of(host, port)
         if error.errno != errno.EADDRINUSE:
             raise JunctionError(f"cannot listen on {url}: {error.strerror}") from error
-        raise JunctionError(
-            f"port {port} is already in use: {_holder(url) if is_loopback(host) else _LAN_HINT}"
-        ) from error
+        advice = _LAN_HINT
+        if is_loopback(host):
+            advice = _describe_holder(url)
+        raise JunctionError(f"port {port} is already in use: {advice}") from error
 
 
-def _holder(url: str) -> str:
+def _describe_holder(url: str) -> str:
+    """Say who holds a port on loopback, and what the user can do about it."""
     try:
         health = Client(url, timeout=_INTRODUCTION_SECONDS).request("/health")
     except ForeignPort:

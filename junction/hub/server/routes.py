@@ -26,7 +26,8 @@ _HEARTBEAT_SECONDS = 15
 
 class Routes:
     def __init__(self, hub: Hub, page: list[Route]) -> None:
-        self._hub, self._seats = hub, LocalSeats(hub)
+        self._hub = hub
+        self._seats = LocalSeats(hub)
         self._started = hub.clock()
         self.app = Router(
             [
@@ -45,11 +46,11 @@ class Routes:
         return Response(json.dumps(await self._snapshot()), media_type="application/json")
 
     async def _events(self, request: Request) -> Response:
-        token = bearer_token(dict(request.headers.raw))
-        return _EventStream(self._hub, await self._snapshot(), token if is_hub_token(token) else None)
+        snapshot = await self._snapshot()
+        return _EventStream(self._hub, snapshot, _hub_token_in(request))
 
     async def _seat_operation(self, request: Request) -> Response:
-        if not is_hub_token(bearer_token(dict(request.headers.raw))):
+        if _hub_token_in(request) is None:
             return error_response(401, "Seats need the hub's token.")
         name = request.path_params["operation"]
         if name.startswith("_") or not hasattr(self._seats, name):
@@ -62,20 +63,24 @@ class Routes:
         if arguments.get("tool") == "read_messages":
             operation = self._unless_hung_up(operation, arguments["alias"], request)
         try:
-            return Response(json.dumps({"result": await operation}), media_type="application/json")
+            result = await operation
         except StoreDown:
             raise
         except Refusal as refusal:
             return error_response(409, str(refusal))
+        return Response(json.dumps({"result": result}), media_type="application/json")
 
     async def _unless_hung_up(self, read: Awaitable[Any], alias: str, request: Request) -> Any:
         """A runner or a worker that has died must take no mail, and be given no task."""
-        reading, hang_up = asyncio.ensure_future(read), asyncio.create_task(_until_disconnect(request.receive))
+        reading = asyncio.ensure_future(read)
+        hang_up = asyncio.create_task(_until_disconnect(request.receive))
         await asyncio.wait([reading, hang_up], return_when=asyncio.FIRST_COMPLETED)
         hang_up.cancel()
-        if not reading.cancel():
+        if reading.done():
             return reading.result()
-        if (peer := await self._hub.store.get(alias)) and peer.runner == alias:
+        reading.cancel()
+        peer = await self._hub.store.get(alias)
+        if peer and peer.runner == alias:
             await self._hub.step_away(peer)
         return []
 
@@ -86,20 +91,20 @@ class Routes:
         return {"status": "ok", "mode": mode, "activePeers": peers, "uptime": uptime, "server": "junction"}
 
     async def _snapshot(self) -> dict[str, Any]:
-        peers = [
-            describe_peer(peer)
-            | {
-                "lastActivity": timestamp(self._hub.last_activity(peer)),
-                "inboxSize": await self._hub.store.inbox_size(peer.alias),
-            }
-            for peer in await self._hub.present()
-        ]
-        return await self._summary() | {"peers": peers}
+        peers = []
+        for peer in await self._hub.present():
+            described = describe_peer(peer)
+            described["lastActivity"] = timestamp(self._hub.last_activity(peer))
+            described["inboxSize"] = await self._hub.store.inbox_size(peer.alias)
+            peers.append(described)
+        summary = await self._summary()
+        return summary | {"peers": peers}
 
 
 class _EventStream(Response):
     def __init__(self, hub: Hub, snapshot: dict[str, Any], token: str | None) -> None:
-        self._hub, self._token = hub, token
+        self._hub = hub
+        self._token = token
         self._backlog = bytearray(_frame("snapshot", snapshot))
         self._limit = len(self._backlog) + MAX_BACKLOG_BYTES
         self._news = asyncio.Event()
@@ -126,7 +131,8 @@ class _EventStream(Response):
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         loop = asyncio.get_running_loop()
         while self._token is None or is_hub_token(self._token):  # A rotation ends it.
-            body, self._backlog = bytes(self._backlog) or b": heartbeat\n\n", bytearray()
+            body = bytes(self._backlog) or b": heartbeat\n\n"
+            self._backlog = bytearray()
             self._news.clear()
             await send({"type": "http.response.body", "body": body, "more_body": True})
             heartbeat = loop.call_later(_HEARTBEAT_SECONDS, self._news.set)
@@ -134,10 +140,20 @@ class _EventStream(Response):
             heartbeat.cancel()
 
 
+def _hub_token_in(request: Request) -> str | None:
+    """Return the request's bearer token if it is the hub's own."""
+    token = bearer_token(dict(request.headers.raw))
+    if is_hub_token(token):
+        return token
+    return None
+
+
 def _frame(kind: str, data: dict[str, Any]) -> bytes:
     return f"event: {kind}\ndata: {json.dumps(data)}\n\n".encode()
 
 
 async def _until_disconnect(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            return

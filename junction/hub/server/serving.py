@@ -24,7 +24,7 @@ _KEEP_ALIVE_SECONDS = 3600
 """A model thinks for minutes between calls, and a connection closed just as it is used again fails that call."""
 _SHUTDOWN_SECONDS = 1.0
 _NOTICING_SILENCE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
-"""So it takes 30 s."""
+"""With these, it takes 30 s to notice that a machine has vanished."""
 
 
 class _KnownConnection(HttpToolsProtocol):
@@ -32,19 +32,23 @@ class _KnownConnection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        client, server = transport.get_extra_info("peername"), transport.get_extra_info("sockname")
+        client = transport.get_extra_info("peername")
+        server = transport.get_extra_info("sockname")
 
         # Once for each connection and never for an address, which another user may have a moment later.
         @cache
         def is_own_users() -> bool:
-            return bool(client) and sockets.client_user(client[:2], server[:2]) == sockets.this_user()
+            if not client:
+                return False
+            return sockets.client_user(client[:2], server[:2]) == sockets.this_user()
 
         self.app_state = {IS_OWN_USERS: is_own_users}
 
 
 def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     # asyncio turns off Nagle's delay only on a socket that names its protocol.
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     try:
         if sys.platform != "win32":
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -99,16 +103,19 @@ async def serving(app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | N
         server.servers[0].close()
         for connection in list(server.server_state.connections):
             connection.transport.close()
-        if requests := server.server_state.tasks:
+        requests = server.server_state.tasks
+        if requests:
             await asyncio.wait(requests, timeout=_SHUTDOWN_SECONDS)
 
 
 @asynccontextmanager
 async def open_hub(settings: HubSettings) -> AsyncIterator[tuple[str, Seats]]:
     """A run's own hub, on a free loopback port: its MCP address and its seats."""
-    hub, listener = Hub(settings), listen("127.0.0.1", 0)
+    hub = Hub(settings)
+    listener = listen("127.0.0.1", 0)
     async with serving_hub(hub, HubApp(hub, lasting=False), listener):
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", LocalSeats(hub)
+        port = listener.getsockname()[1]
+        yield f"http://127.0.0.1:{port}/mcp", LocalSeats(hub)
 
 
 def _context_factory(tls: ssl.SSLContext | None) -> Callable[..., ssl.SSLContext] | None:
@@ -120,5 +127,6 @@ def _context_factory(tls: ssl.SSLContext | None) -> Callable[..., ssl.SSLContext
 
 def _is_a_fault(record: logging.LogRecord) -> bool:
     """A slow reader of /events is cut off without a complete response, and a shutdown cancels what is left."""
-    was_cancelled = record.exc_info and record.exc_info[0] is asyncio.CancelledError
-    return not was_cancelled and "without completing response" not in str(record.msg)
+    if record.exc_info and record.exc_info[0] is asyncio.CancelledError:
+        return False
+    return "without completing response" not in str(record.msg)
