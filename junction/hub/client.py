@@ -27,17 +27,23 @@ class Client:
     def __init__(self, url: str, token: str | None = None, timeout: float = _SILENCE_SECONDS) -> None:
         # A seat's hub is the runner's, which may have started its agent as another user.
         self._is_seated = "JUNCTION_ALIAS" in os.environ and url == os.environ.get("JUNCTION_URL")
-        self._invite, self._timeout = parse_invite(url), timeout
-        if invite := self._invite:
-            token, url = token or invite.token, f"{'https' if invite.fingerprint else 'http'}://{invite.address}"
+        self._invite = parse_invite(url)
+        self._timeout = timeout
+        if self._invite:
+            token = token or self._invite.token
+            scheme = "https" if self._invite.fingerprint else "http"
+            url = f"{scheme}://{self._invite.address}"
         self.url = base_url(url)
-        self._headers, self._address = request_headers(token), urlsplit(self.url)
+        self._headers = request_headers(token)
+        self._address = urlsplit(self.url)
 
     @cached_property
     def _connection(self) -> http.client.HTTPConnection:
-        host, port, context = self._address.hostname or "", self._address.port, None
+        host = self._address.hostname or ""
+        port = self._address.port
         if self._address.scheme == "http":
             return http.client.HTTPConnection(host, port or 80, timeout=self._timeout)
+        context = None
         if self._invite:
             from junction.hub.tls import pinned_context
 
@@ -46,23 +52,28 @@ class Client:
 
     @classmethod
     def from_environment(cls) -> "Client":
-        """The seat of an agent that junction launched."""
+        """Return a client for the seat of an agent that junction launched."""
         return cls(os.environ["JUNCTION_URL"], os.environ["JUNCTION_TOKEN"])
 
     def call(self, tool: str, **arguments: Any) -> Any:
-        """The tool's result. Raises Refusal or HubUnreachable."""
-        return tool_result(self.request("/mcp", *tool_request(tool, arguments)))
+        """Call a tool and return its result. Raises Refusal or HubUnreachable."""
+        body, headers = tool_request(tool, arguments)
+        return tool_result(self.request("/mcp", body, headers))
 
     def request(self, path: str, body: Any = None, headers: dict[str, str] | None = None) -> dict[str, Any]:
-        """A GET, or with a body a POST, to one of the hub's JSON routes."""
-        data = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        """Send a GET to one of the hub's JSON routes, or a POST if there is a body."""
+        method = "GET"
+        data = None
+        if body is not None:
+            method = "POST"
+            data = json.dumps(body, ensure_ascii=False).encode(errors="replace")
         headers = self._headers | (headers or {})
         try:
             if self._connection.sock is None:
                 self._connect()
             # A hub that refuses a large body may close the connection before it has all of it.
             with suppress(BrokenPipeError, ConnectionResetError):
-                self._connection.request("POST" if data else "GET", self._address.path + path, data, headers)
+                self._connection.request(method, self._address.path + path, data, headers)
             response = self._connection.getresponse()
             if response.status == http.client.REQUEST_ENTITY_TOO_LARGE:
                 self._connection.close()
@@ -80,9 +91,10 @@ class Client:
     def _connect(self) -> None:
         self._connection.connect()
         if self._address.scheme == "http" and not self._is_seated:
-            ends = self._connection.sock.getsockname(), self._connection.sock.getpeername()
+            client = self._connection.sock.getsockname()
+            server = self._connection.sock.getpeername()
             try:
-                check_port(*ends, has_given_token="Authorization" in self._headers)
+                check_port(client, server, has_given_token="Authorization" in self._headers)
             except ForeignPort:
                 self._connection.close()
                 raise
@@ -91,22 +103,28 @@ class Client:
 def request_headers(token: str | None) -> dict[str, str]:
     # MCP has a client accept both, though the hub answers in JSON.
     headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-    return headers | ({"Authorization": f"Bearer {token}"} if token else {})
+    if token:
+        headers["Authorization"] = f"Bearer {token}"
+    return headers
 
 
 def tool_request(tool: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-    """The body and the headers."""
+    """Return the body and the headers of the request that calls a tool."""
     meta = {"io.modelcontextprotocol/protocolVersion": _REVISION, "io.modelcontextprotocol/clientCapabilities": {}}
     params = {"name": tool, "arguments": arguments, "_meta": meta}
     headers = {"MCP-Protocol-Version": _REVISION, "Mcp-Method": "tools/call", "Mcp-Name": tool}
-    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}, headers
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    return body, headers
 
 
 def tool_result(reply: dict[str, Any]) -> Any:
     if "result" not in reply:
         error = reply.get("error", reply)
-        raise Refusal(str(error.get("message", error) if isinstance(error, dict) else error))
-    text = reply["result"]["content"][0]["text"]
-    if reply["result"].get("isError"):
+        if isinstance(error, dict):
+            error = error.get("message", error)
+        raise Refusal(str(error))
+    result = reply["result"]
+    text = result["content"][0]["text"]
+    if result.get("isError"):
         raise Refusal(text)
     return json.loads(text)

@@ -22,20 +22,21 @@ Listener = Callable[[str], None]
 class HubConnection:
     url: str
     alias: str
-    """The runner's own."""
+    """The alias of the runner itself."""
     seats: "Seats"
 
     def __init__(
         self, settings: HubSettings, run_name: str, on_broken: Callable[[Exception], None], role: str = "runner"
     ) -> None:
-        self._settings, self._on_broken = settings, on_broken
+        self._settings = settings
+        self._on_broken = on_broken
         self._context = {"role": role, "task": run_name}
         self._resources = AsyncExitStack()
         self._connecting = asyncio.Lock()
-        self._pump: asyncio.Task[None] | None = None
+        self._delivering: asyncio.Task[None] | None = None
         self._listeners: dict[str, Listener] = {}
         self._markers: dict[str, asyncio.Event] = {}
-        self._numbers = count()
+        self._marker_numbers = count()
         self.is_lasting = settings.url is not None
         self.lost: set[str] = set()
         """Workers that have gone silent. The hub lists them until they expire."""
@@ -44,22 +45,23 @@ class HubConnection:
 
     async def connect(self) -> None:
         async with self._connecting:
-            if self._pump is None:
-                if self.is_lasting:
-                    from junction.hub.remote.seats import open_hub
-                else:
-                    from junction.hub.server.serving import open_hub
+            if self._delivering is not None:
+                return
+            if self.is_lasting:
+                from junction.hub.remote.seats import open_hub
+            else:
+                from junction.hub.server.serving import open_hub
 
-                self.url, self.seats = await self._resources.enter_async_context(open_hub(self._settings))
-                self.alias = await self.seats.open(context=self._context, runner=None)
-                self._listeners[self.alias] = lambda marker: self._markers.pop(marker, asyncio.Event()).set()
-                self._pump = asyncio.create_task(self._deliver())
+            self.url, self.seats = await self._resources.enter_async_context(open_hub(self._settings))
+            self.alias = await self.seats.open(context=self._context, runner=None)
+            self._listeners[self.alias] = self._note_marker
+            self._delivering = asyncio.create_task(self._deliver())
 
     async def close(self) -> None:
         async with self._resources:
-            if self._pump:
-                self._pump.cancel()
-                await asyncio.wait([self._pump])
+            if self._delivering:
+                self._delivering.cancel()
+                await asyncio.wait([self._delivering])
                 with suppress(JunctionError):
                     await self.seats.close(alias=self.alias)
 
@@ -92,16 +94,23 @@ class HubConnection:
 
     async def catch_up(self) -> None:
         """Return once the listeners have had all that was sent so far. Mail keeps its order, so a marker tells."""
-        marker = str(next(self._numbers))
-        seen = self._markers[marker] = asyncio.Event()
+        marker = str(next(self._marker_numbers))
+        seen = asyncio.Event()
+        self._markers[marker] = seen
         await self.call("send_message", target_alias=self.alias, message=marker)
         await seen.wait()
+
+    def _note_marker(self, marker: str) -> None:
+        seen = self._markers.pop(marker, None)
+        if seen:
+            seen.set()
 
     async def _deliver(self) -> None:
         try:
             while True:
                 for message in await self.call("read_messages", wait_seconds=WAIT_SECONDS):
-                    if listener := self._listeners.get(message["from"]):
+                    listener = self._listeners.get(message["from"])
+                    if listener:
                         listener(message["message"])
                     else:
                         self.on_other_mail(message["from"], message["message"])

@@ -9,7 +9,7 @@ from typing import Any
 from junction.errors import JunctionError
 
 MAX_BYTES = 40 * 2**20
-"""With its encoding, this fits an inbox."""
+"""This much still fits an inbox once it is encoded."""
 _PIECE_BYTES = 2**19
 
 
@@ -19,16 +19,12 @@ def pieces(task_id: str, data: bytes) -> Iterator[dict[str, Any]]:
             f"the files take over {MAX_BYTES // 2**20} MiB compressed, which is the most that a worker can be sent"
         )
     for start in range(0, len(data), _PIECE_BYTES):
-        yield {
-            "type": "files",
-            "task_id": task_id,
-            "start": start,
-            "data": base64.b64encode(data[start : start + _PIECE_BYTES]).decode(),
-        }
+        piece = data[start : start + _PIECE_BYTES]
+        yield {"type": "files", "task_id": task_id, "start": start, "data": base64.b64encode(piece).decode()}
 
 
 def joined(messages: list[dict[str, Any]], task_id: str) -> bytes:
-    """A piece that was sent twice counts once."""
+    """Put a task's pieces together again. A piece that was sent twice counts once."""
     by_start = {message["start"]: message["data"] for message in messages if message["task_id"] == task_id}
     return b"".join(base64.b64decode(data) for _, data in sorted(by_start.items()))
 
@@ -36,6 +32,7 @@ def joined(messages: list[dict[str, Any]], task_id: str) -> bytes:
 def fields_of(text: str) -> dict[str, Any]:
     """A message's fields, or none if it is plain text."""
     with suppress(ValueError, RecursionError):
-        if isinstance(fields := json.loads(text), dict):
+        fields = json.loads(text)
+        if isinstance(fields, dict):
             return fields
     return {}

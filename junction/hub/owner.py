@@ -8,7 +8,7 @@ _ROOT = 0
 
 
 def check_port(client: Address | None, server: Address | None, *, has_given_token: bool) -> None:
-    """For a connection without TLS that has just been made.
+    """Raise ForeignPort if a new connection without TLS has reached a port of another user of this machine.
 
     A token that the user has given may go to root's port, as of a service or a container. Root can read it anyway.
     """
@@ -17,8 +17,11 @@ def check_port(client: Address | None, server: Address | None, *, has_given_toke
     if not sockets.plain_address(server[0]).is_loopback:
         return
     user = sockets.server_user(client[:2], server[:2])
-    if user != sockets.this_user() and not (user == _ROOT and has_given_token):
-        raise ForeignPort(
-            f"port {server[1]} belongs to another user of this machine, so nothing was sent to it. Run a hub of your "
-            "own with `junction serve --port N`, or get an invite to theirs"
-        )
+    if user == sockets.this_user():
+        return
+    if user == _ROOT and has_given_token:
+        return
+    raise ForeignPort(
+        f"port {server[1]} belongs to another user of this machine, so nothing was sent to it. Run a hub of your "
+        "own with `junction serve --port N`, or get an invite to theirs"
+    )

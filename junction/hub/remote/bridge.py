@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Any
 
 import httpx2
@@ -23,24 +24,32 @@ from junction.process.signals import on_stop
 
 
 class _Forwarder:
-    def __init__(self, http: httpx2.AsyncClient, way: HubAddress) -> None:
-        self._http, self._way = http, way
+    def __init__(self, http: httpx2.AsyncClient, address: HubAddress) -> None:
+        self._http = http
+        self._address = address
         self.session_id: str | None = None
         """It keeps the alias across a reconnect, and across hubs that share a store."""
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Any:
         tools.find_tool(tool)
         session_id = arguments.get("session_id") or self.session_id
-        body, headers = tool_request(tool, arguments | {"session_id": session_id})
-        try:
-            response = await self._http.post(f"{self._way.url}/mcp", content=json.dumps(body), headers=headers)
-            reply = response.json() if response.status_code != 413 else {"error": BODY_REFUSED}
-        except (httpx2.HTTPError, ValueError) as error:
-            raise HubUnreachable(f"The hub at {self._way.name} does not answer. Try again later.") from error
+        reply = await self._post(tool, arguments | {"session_id": session_id})
         result = tool_result(reply)
-        if tool != "known_hosts":  # The one tool that works with any session_id.
-            self.session_id = result["sessionId"] if tool == "register" else session_id
+        if tool == "register":
+            self.session_id = result["sessionId"]
+        elif tool != "known_hosts":  # The one tool that works with any session_id.
+            self.session_id = session_id
         return result
+
+    async def _post(self, tool: str, arguments: dict[str, Any]) -> Any:
+        body, headers = tool_request(tool, arguments)
+        try:
+            response = await self._http.post(f"{self._address.url}/mcp", content=json.dumps(body), headers=headers)
+            if response.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+                return {"error": BODY_REFUSED}
+            return response.json()
+        except (httpx2.HTTPError, ValueError) as error:
+            raise HubUnreachable(f"The hub at {self._address.name} does not answer. Try again later.") from error
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         reply = await tool_reply(lambda: self.call(params.name, params.arguments or {}))
@@ -55,9 +64,9 @@ class _Forwarder:
         os._exit(EXIT_INTERRUPTED)  # The SDK reads standard input in a thread, which nothing can interrupt.
 
 
-async def bridge(address: str) -> None:
-    async with reach(address) as way, http_client(way) as http:
-        hub = _Forwarder(http, way)
+async def bridge(url_or_invite: str) -> None:
+    async with reach(url_or_invite) as address, http_client(address) as http:
+        hub = _Forwarder(http, address)
         await hub.call("known_hosts", {})  # A wrong token is told now, and not to the model.
         server = Server(
             "junction",

@@ -19,7 +19,7 @@ from junction.hub.token import HUB_TOKEN_VARIABLE
 from junction.process import clock, system
 
 _SILENCE_SECONDS = 30
-"""Over the runner's longest wait, and over the pause between a waiting call's spaces."""
+"""This is longer than the runner's longest wait, and than the pause between the spaces that a waiting call is sent."""
 _LONGEST_STALL_SECONDS = 60
 _RETRY_SECONDS = 0.25
 
@@ -27,13 +27,15 @@ _RETRY_SECONDS = 0.25
 class _RemoteSeats:
     """Each method of `Seats` is a POST of its arguments."""
 
-    def __init__(self, http: httpx2.AsyncClient, way: HubAddress) -> None:
-        self._http, self._url, self._name = http, way.url, way.name
+    def __init__(self, http: httpx2.AsyncClient, address: HubAddress) -> None:
+        self._http = http
+        self._url = address.url
+        self._name = address.name
 
     def __getattr__(self, operation: str) -> Callable[..., Awaitable[Any]]:
-        return partial(self._persist, operation)
+        return partial(self._post_with_retries, operation)
 
-    async def _persist(self, operation: str, **arguments: Any) -> Any:
+    async def _post_with_retries(self, operation: str, **arguments: Any) -> Any:
         """Work that is under way outlasts a store that stalls. Whoever gets a message twice must pass it over."""
         give_up_at = clock.now() + _LONGEST_STALL_SECONDS
         while True:
@@ -70,17 +72,18 @@ class _RemoteSeats:
 @asynccontextmanager
 async def open_hub(settings: HubSettings) -> AsyncIterator[tuple[str, Seats]]:
     """The lasting hub's MCP address, and its seats."""
-    async with reach(settings.url or "") as way, http_client(way) as http:
-        yield f"{way.url}/mcp", cast(Seats, _RemoteSeats(http, way))
+    async with reach(settings.url or "") as address, http_client(address) as http:
+        yield f"{address.url}/mcp", cast(Seats, _RemoteSeats(http, address))
 
 
-def http_client(way: HubAddress) -> httpx2.AsyncClient:
+def http_client(address: HubAddress) -> httpx2.AsyncClient:
     async def check_new_connection(event: str, details: dict[str, Any]) -> None:
-        if event == "connection.connect_tcp.complete" and way.url.startswith("http://"):
+        if event == "connection.connect_tcp.complete" and address.url.startswith("http://"):
             stream = details["return_value"]
-            ends = stream.get_extra_info("client_addr"), stream.get_extra_info("server_addr")
+            client = stream.get_extra_info("client_addr")
+            server = stream.get_extra_info("server_addr")
             try:
-                check_port(*ends, has_given_token=way.is_token_given)
+                check_port(client, server, has_given_token=address.is_token_given)
             except HubUnreachable:
                 await stream.aclose()
                 raise
@@ -90,7 +93,7 @@ def http_client(way: HubAddress) -> httpx2.AsyncClient:
 
     return httpx2.AsyncClient(
         event_hooks={"request": [watch_connections]},
-        headers=request_headers(way.token),
+        headers=request_headers(address.token),
         timeout=_SILENCE_SECONDS,
         limits=httpx2.Limits(max_connections=system.open_files_allowed() // 3),
         trust_env=False,  # A proxy must not be shown the token.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from junction.config.addresses import base_url, is_loopback, url_of
-from junction.config.invite import parse_invite
+from junction.config.invite import Invite, parse_invite
 from junction.hub.errors import HubUnreachable
 from junction.hub.owner import check_port
 from junction.hub.tls import pinned_context
@@ -22,41 +22,58 @@ class HubAddress:
     url: str
     token: str | None
     name: str
-    """For messages."""
+    """What error messages call the hub."""
     is_token_given: bool = True
-    """By the user, and not read from the state folder."""
+    """Whether the user gave the token. Otherwise it was read from the state folder."""
 
 
 @asynccontextmanager
-async def reach(address: str) -> AsyncIterator[HubAddress]:
-    """The tunnel only passes bytes on. It adds no token, so it admits nobody whom the hub would refuse."""
-    if (invite := parse_invite(address)) is None:
-        url = base_url(address)
-        # Any project's config can name an address, and this machine's own token commands its workers.
-        is_given = bool(os.environ.get(HUB_TOKEN_VARIABLE))
-        is_sent = is_given or is_loopback(urlsplit(url).hostname or "")
-        yield HubAddress(url, hub_token() if is_sent else None, url, is_given)
-        return
+async def reach(url_or_invite: str) -> AsyncIterator[HubAddress]:
+    invite = parse_invite(url_or_invite)
+    if invite is None:
+        yield _direct_address(base_url(url_or_invite))
+    else:
+        async with _tunnel(invite) as url:
+            yield HubAddress(url, invite.token, name=invite.address)
+
+
+def _direct_address(url: str) -> HubAddress:
+    is_given = bool(os.environ.get(HUB_TOKEN_VARIABLE))
+    token = None
+    # Any project's config can name an address, and this machine's own token commands its workers.
+    if is_given or is_loopback(urlsplit(url).hostname or ""):
+        token = hub_token()
+    return HubAddress(url, token, name=url, is_token_given=is_given)
+
+
+@asynccontextmanager
+async def _tunnel(invite: Invite) -> AsyncIterator[str]:
+    """Yield a loopback URL that leads to the invite's hub.
+
+    The tunnel only passes bytes on. It adds no token, so it admits nobody whom the hub would refuse.
+    """
     context = await asyncio.to_thread(pinned_context, invite)
     connections: set[asyncio.Task[None]] = set()
 
-    async def forward(near_in: asyncio.StreamReader, near_out: asyncio.StreamWriter) -> None:
+    async def forward(from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
         try:
             with suppress(OSError, HubUnreachable):
-                far_in, far_out = await asyncio.open_connection(invite.host, invite.port, ssl=context)
+                from_hub, to_hub = await asyncio.open_connection(invite.host, invite.port, ssl=context)
                 if context is None:
-                    _check_port(far_out)
-                await asyncio.gather(_copy(near_in, far_out), _copy(far_in, near_out))
+                    _check_port(to_hub)
+                await asyncio.gather(_copy(from_client, to_hub), _copy(from_hub, to_client))
         finally:
-            near_out.close()
+            to_client.close()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connections.add(task := asyncio.create_task(forward(reader, writer)))
+        task = asyncio.create_task(forward(reader, writer))
+        connections.add(task)
         task.add_done_callback(connections.discard)
 
     server = await asyncio.start_server(accept, "127.0.0.1", 0)
     try:
-        yield HubAddress(url_of(*server.sockets[0].getsockname()[:2]), invite.token, invite.address)
+        host, port = server.sockets[0].getsockname()[:2]
+        yield url_of(host, port)
     finally:
         server.close()
         for task in connections:
