@@ -36,12 +36,23 @@ def invite_command(address: str | None, rotate: bool, lan_port: int | None, port
 
     hub = load_config(config_path(Path.cwd()), Path.cwd()).hub
     host = os.environ.get("JUNCTION_HOST") or hub.host
-    if not (address := address or next(iter(lan_addresses("0.0.0.0" if is_loopback(host) else host)), None)):
-        raise UsageError("this machine has no network address; give one with --address")
+    address = address or _first_network_address(host)
     if rotate:
         token.rotate()
-    lan_port = lan_port or replace(hub, port=port or hub.port).port_for_lan
-    say(str(Invite(address, lan_port, token.hub_token(), tls.fingerprint(hub) if hub.tls else None)))
+    if not lan_port:
+        lan_port = replace(hub, port=port or hub.port).port_for_lan
+    hub_token = token.hub_token()
+    fingerprint = tls.fingerprint(hub) if hub.tls else None
+    say(str(Invite(address, lan_port, hub_token, fingerprint)))
+
+
+def _first_network_address(host: str) -> str:
+    if is_loopback(host):
+        host = "0.0.0.0"
+    addresses = lan_addresses(host)
+    if not addresses:
+        raise UsageError("this machine has no network address; give one with --address")
+    return addresses[0]
 
 
 @click.command("bridge")
@@ -81,10 +92,12 @@ def worker_command(address: str | None, role: str, parallel: int, port: int | No
     from junction.worker.task import clear_leftovers
 
     settings = load_config(config_path(workspace), workspace)
+    if not settings.agents:
+        raise UsageError(agents.NONE_INSTALLED)
     if role == "runner" or not any(agent.takes(role) and not agent.peer_role for agent in settings.agents):
-        lack = f"no `cli` or `run` agent here takes the role `{role}`; -c FILE names the worker's own config"
-        raise UsageError(lack if settings.agents else agents.NONE_INSTALLED)
+        raise UsageError(f"no `cli` or `run` agent here takes the role `{role}`; -c FILE names the worker's own config")
     clear_leftovers(workspace)
     process.adopt_orphans()
     os.environ.pop("JUNCTION_URL", None)  # It may be an invite, which no probe, gate or hook should inherit.
-    clock.run(Worker(hub_url(address, port), role, settings, workspace, warn).serve(parallel))
+    worker = Worker(hub_url(address, port), role, settings, workspace, warn)
+    clock.run(worker.serve(parallel))

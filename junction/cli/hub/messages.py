@@ -27,7 +27,9 @@ def _with_hub(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def connected(url: str | None, port: int | None, **options: Any) -> None:
         token = os.environ.get("JUNCTION_TOKEN")
-        command((Client if token else ShellClient)(hub_url(url, port), token), **options)
+        url = hub_url(url, port)
+        hub = Client(url, token) if token else ShellClient(url)
+        command(hub, **options)
 
     return connected
 
@@ -47,8 +49,14 @@ def peers_command(hub: Client, role: str | None, as_json: bool) -> None:
     if as_json:
         say_json(peers)
     else:
-        fields = ("role", "repo", "task")
-        say_table([[peer["alias"], *(one_line(peer["context"].get(key, "-")) for key in fields)] for peer in peers])
+        say_table([_peer_row(peer) for peer in peers])
+
+
+def _peer_row(peer: dict[str, Any]) -> list[str]:
+    row = [peer["alias"]]
+    for key in ("role", "repo", "task"):
+        row.append(one_line(peer["context"].get(key, "-")))
+    return row
 
 
 @click.command("send")
@@ -79,14 +87,21 @@ def read_command(hub: Client, wait: float, as_json: bool) -> None:
     Example:
       junction read --wait 60
     """
-    deadline = time.monotonic() + wait
-    while not (messages := hub.call("read_messages", wait_seconds=min(wait, MAX_WAIT_SECONDS))):
-        if (wait := deadline - time.monotonic()) <= 0:
-            break
+    messages = _wait_for_messages(hub, wait)
     if as_json:
         say_json(messages)
     elif messages:
         say("\n".join(f"{message['from']}: {message['message']}" for message in messages))
+
+
+def _wait_for_messages(hub: Client, seconds: float) -> Any:
+    """The hub limits the wait of one call, so a longer wait takes several."""
+    deadline = time.monotonic() + seconds
+    while True:
+        messages = hub.call("read_messages", wait_seconds=min(seconds, MAX_WAIT_SECONDS))
+        seconds = deadline - time.monotonic()
+        if messages or seconds <= 0:
+            return messages
 
 
 @click.command("relay")
@@ -103,18 +118,26 @@ def relay_command(hub: Client, alias: str, text: str, action: str) -> None:
     """
     from junction.git import Checkout
 
-    rest = f" @ {Checkout(Path.cwd()).repo}\n---\n{_text(text)}\n---\nACTION NEEDED: {action}"
+    repo = Checkout(Path.cwd()).repo
+    body = f"---\n{_text(text)}\n---\nACTION NEEDED: {action}"
     try:
-        me = hub.call("register")["alias"]
+        sender = hub.call("register")["alias"]
     except HubUnreachable:
-        folder = files.make_folder(Path.cwd() / files.OWN_FOLDER / "handovers")
-        path = folder / f"relay-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}.md"
-        path.write_bytes(f"RELAY FROM shell{rest}\n".encode(errors="replace"))
+        path = _write_handover(f"RELAY FROM shell @ {repo}\n{body}\n")
         say(f"No hub is running at {hub.url}, so nothing was sent. Point {alias} to this handover file:\n{path}")
     else:
-        hub.call("send_message", target_alias=alias, message=f"RELAY FROM {me}{rest}")
-        say(f"Relayed from {me} to {alias}. `junction read --wait 60` shows a reply.")
+        hub.call("send_message", target_alias=alias, message=f"RELAY FROM {sender} @ {repo}\n{body}")
+        say(f"Relayed from {sender} to {alias}. `junction read --wait 60` shows a reply.")
+
+
+def _write_handover(text: str) -> Path:
+    folder = files.make_folder(Path.cwd() / files.OWN_FOLDER / "handovers")
+    path = folder / f"relay-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}.md"
+    path.write_bytes(text.encode(errors="replace"))
+    return path
 
 
 def _text(argument: str) -> str:
-    return sys.stdin.buffer.read().decode(errors="replace") if argument == "-" else argument
+    if argument == "-":
+        return sys.stdin.buffer.read().decode(errors="replace")
+    return argument

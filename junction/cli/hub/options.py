@@ -17,13 +17,18 @@ def hub_url(url: str | None, port: int | None) -> str:
     if url:
         return url
     host = os.environ.get("JUNCTION_HOST")
-    if port is None and (path := config_path(Path.cwd())):
-        # Only now, since scripts call the shell commands in loops.
-        from junction.config.loading import load_config
+    if port is None:
+        path = config_path(Path.cwd())
+        if path:
+            # Only now, since scripts call the shell commands in loops.
+            from junction.config.loading import load_config
 
-        hub = load_config(path, Path.cwd()).hub
-        if hub.url:
-            return hub.url
-        host, port = host or hub.host, hub.port
+            hub = load_config(path, Path.cwd()).hub
+            if hub.url:
+                return hub.url
+            host = host or hub.host
+            port = hub.port
     # A LAN hub keeps its plain address on loopback.
-    return url_of(host if host and is_loopback(host) else "127.0.0.1", port or DEFAULT_PORT)
+    if not host or not is_loopback(host):
+        host = "127.0.0.1"
+    return url_of(host, port or DEFAULT_PORT)

@@ -80,20 +80,29 @@ def serve_command(
         "lan_port": lan_port,
         "store": store,
         "store_key": os.environ.get("JUNCTION_STORE_KEY") or None,
-        "session_timeout": session_timeout_ms and session_timeout_ms / 1000,
-        "sweep_interval": sweep_interval_ms and sweep_interval_ms / 1000,
-        "known_hosts": known_hosts and tuple(_known_host(entry) for entry in known_hosts.split(",") if entry.strip()),
+        "session_timeout": _seconds(session_timeout_ms),
+        "sweep_interval": _seconds(sweep_interval_ms),
+        "known_hosts": _parse_known_hosts(known_hosts),
     }
+    overrides = {key: value for key, value in given.items() if value is not None}
     settings = load_config(config_path(Path.cwd()), Path.cwd())
-    lasting.serve(
-        replace(settings.hub, **{key: value for key, value in given.items() if value is not None}),
-        hub_routes(settings),
-        say,
-    )
+    lasting.serve(replace(settings.hub, **overrides), hub_routes(settings), say)
 
 
-def _known_host(entry: str) -> tuple[str, str]:
+def _seconds(milliseconds: int | None) -> float | None:
+    if milliseconds is None:
+        return None
+    return milliseconds / 1000
+
+
+def _parse_known_hosts(text: str | None) -> tuple[tuple[str, str], ...] | None:
+    if text is None:
+        return None
+    return tuple(_parse_known_host(entry) for entry in text.split(",") if entry.strip())
+
+
+def _parse_known_host(entry: str) -> tuple[str, str]:
     name, _, address = entry.partition("=")
-    if not (name.strip() and address.strip()):
+    if not name.strip() or not address.strip():
         raise UsageError(f"a known host is NAME=HOST[:PORT] or NAME=URL, but got `{entry.strip()}`")
     return name.strip(), base_url(address)
