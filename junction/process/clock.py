@@ -22,19 +22,21 @@ else:
 
 class _LoopWithoutPauses(_Loop):
     def __init__(self) -> None:
-        self._read_at, self._paused = time.monotonic(), 0.0
+        self._read_at = time.monotonic()
+        self._paused = 0.0
         super().__init__()
         self._tick()
 
     def time(self) -> float:
         moment = time.monotonic()
-        gap, self._read_at = moment - self._read_at, moment
+        gap = moment - self._read_at
+        self._read_at = moment
         if gap > _SHORTEST_PAUSE_SECONDS:
             self._paused += gap - _TICK_SECONDS
         return moment - self._paused
 
     def _tick(self) -> None:
-        """So that a longer gap between two readings cannot be mere idleness."""
+        """Keep the loop reading its clock, so that a longer gap between two readings cannot be mere idleness."""
         self.call_later(_TICK_SECONDS, self._tick)
 
 

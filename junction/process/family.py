@@ -11,18 +11,18 @@ from pathlib import Path
 from junction.process import marks
 
 ENDED_SUFFIX = ".ended"
-"""Of the file beside the heartbeat by which the guardian says that it has ended the family."""
+"""The guardian says that it has ended the family by a file with this suffix, beside the heartbeat."""
 _LOWEST_DESCRIPTOR = 100
-"""Above those that scripts use for their own redirections."""
+"""This is above the descriptors that scripts use for their own redirections."""
 
 guardians: set[int] = set()
-"""The ids of those that this process has running."""
+"""The process ids of the guardians that this process has running."""
 
 
 class Family:
     def __init__(self) -> None:
         self.mark = "1" + os.urandom(4).hex()
-        """How the marks of all its trees begin."""
+        """The marks of all the family's trees begin with this."""
         self.descriptors: tuple[int, ...] = ()
         """Its members inherit these. That is a mark which macOS shows for system programs too."""
         self._to_guardian: int | None = None
@@ -43,16 +43,7 @@ class Family:
         current.set(self)
         with ExitStack() as held:
             self.descriptors = _open_to_pass_on(heartbeat, held)
-            descriptor = max(self.descriptors, default=-1)
-            command = [sys.executable, "-P", "-m", "junction.process.guardian", self.mark, str(descriptor)]
-            marks.pass_on(None)
-            guardian = subprocess.Popen(
-                [*command, str(heartbeat), *afterwards],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,  # A kill of the runner's process group must not reach it.
-            )
+            guardian = self._start_guardian(heartbeat, afterwards)
             held.enter_context(guardian)
             held.callback(guardian.kill)
             guardians.add(guardian.pid)
@@ -62,7 +53,20 @@ class Family:
             try:
                 yield
             finally:
-                self._to_guardian, self.descriptors = None, ()
+                self._to_guardian = None
+                self.descriptors = ()
+
+    def _start_guardian(self, heartbeat: Path, afterwards: Sequence[str]) -> subprocess.Popen[bytes]:
+        descriptor = max(self.descriptors, default=-1)
+        program = [sys.executable, "-P", "-m", "junction.process.guardian"]
+        marks.pass_on(None)
+        return subprocess.Popen(
+            [*program, self.mark, str(descriptor), str(heartbeat), *afterwards],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # A kill of the runner's process group must not reach it.
+        )
 
     def _tell(self, number: int) -> None:
         if self._to_guardian is not None:

@@ -28,7 +28,9 @@ _POLL_SECONDS = 0.004
 
 class Guardian:
     def __init__(self, mark: str, descriptor: int, heartbeat: Path) -> None:
-        self._mark, self._descriptor, self._heartbeat = mark, descriptor, heartbeat
+        self._mark = mark
+        self._descriptor = descriptor
+        self._heartbeat = heartbeat
         self._runner_is_dead = threading.Event()
         self.sessions: set[int] = set()
         self._followed_sessions: set[int] = set()
@@ -39,7 +41,8 @@ class Guardian:
             watches.append(threading.Thread(target=self._keep_following))
         for watch in watches:
             watch.start()
-        for number in map(int, sys.stdin.buffer):
+        for line in sys.stdin.buffer:
+            number = int(line)
             if number > 0:
                 self.sessions.add(number)
             else:
@@ -96,8 +99,10 @@ class Guardian:
 
     def _holds_the_descriptor(self, process: psutil.Process) -> bool:
         with suppress(psutil.Error, OSError):
-            inherited = (file for file in process.open_files() if file.fd == self._descriptor >= 0)
-            return any(self._heartbeat.samefile(file.path) for file in inherited)
+            for file in process.open_files():
+                is_inherited = self._descriptor >= 0 and file.fd == self._descriptor
+                if is_inherited and self._heartbeat.samefile(file.path):
+                    return True
         return False
 
     def _keep_beating(self) -> None:

@@ -22,7 +22,9 @@ if sys.platform == "linux":
 def pass_on(mark: str | None) -> None:
     """Set the limit that children inherit from now on. With None it is the one that this process came with."""
     if sys.platform == "linux":
-        value = int(mark, 16) if mark else _OWN_MARK
+        value = _OWN_MARK
+        if mark:
+            value = int(mark, 16)
         with suppress(ValueError, OSError):
             resource.setrlimit(_RLIMIT_LOCKS, (value, resource.RLIM_INFINITY))
 
@@ -32,9 +34,12 @@ def bears(pid: int, mark: str) -> bool:
     import psutil
 
     with suppress(OSError, psutil.Error):
-        if sys.platform == "linux" and f"{resource.prlimit(pid, _RLIMIT_LOCKS)[0]:x}".startswith(mark):
-            return True
-        return f" {mark}" in " " + psutil.Process(pid).environ().get(MARK_VARIABLE, "")
+        if sys.platform == "linux":
+            limit, _ = resource.prlimit(pid, _RLIMIT_LOCKS)
+            if f"{limit:x}".startswith(mark):
+                return True
+        inherited = psutil.Process(pid).environ().get(MARK_VARIABLE, "")
+        return f" {mark}" in f" {inherited}"
     return False
 
 

@@ -21,10 +21,12 @@ def without_cmd(command: Sequence[str], search_path: str | None) -> list[str]:
     found = Path(shutil.which(program, path=search_path) or program)
     if found.suffix.lower() not in _BATCH_ENDINGS:
         return [str(found), *arguments]
-    if target := _target(found, search_path):
+    target = _target(found, search_path)
+    if target:
         return [*target, *arguments]
     for argument in arguments:
-        if special := _SPECIAL_TO_CMD.search(argument):
+        special = _SPECIAL_TO_CMD.search(argument)
+        if special:
             raise ValueError(f"{found.name} is a batch file, which would obey the {special[0]!r} in an argument")
     return [str(found), *arguments]
 

@@ -17,5 +17,6 @@ def on_stop(stop: Callable[[str], object]) -> None:
 
     for number in _STOP_SIGNALS:
         # Under nohup, a hang-up is not meant to stop anything.
-        if number.name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, handle)
+        if number.name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN:
+            continue
+        signal.signal(number, handle)

@@ -42,7 +42,8 @@ def ask_to_stop(pid: int, alive_at: float) -> None:
     import psutil
 
     with suppress(psutil.Error):
-        if found := still_running(pid, alive_at):
+        found = still_running(pid, alive_at)
+        if found:
             found.terminate()
 
 
@@ -59,7 +60,7 @@ def still_running(pid: int, alive_at: float) -> "psutil.Process | None":
 
 
 def run_server(serving: Coroutine[Any, Any, None], connections: int) -> None:
-    """On the fastest event loop, and with room for the connections: the usual limit is 1,024 or less."""
+    """Run a server on the fastest event loop, and with room for its connections: the usual limit is 1,024 or less."""
     if sys.platform == "win32":
         asyncio.run(serving)
     else:
@@ -75,8 +76,10 @@ def allow_open_files(wanted: int) -> None:
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        ceiling = hard % 2**63  # "No limit" may be given as -1.
+        raised = max(soft, min(wanted, ceiling))
         with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, hard % 2**63)), hard))
+            resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
 
 
 def open_files_allowed() -> int:
@@ -84,7 +87,8 @@ def open_files_allowed() -> int:
         return 2**20  # Its handles have no such limit.
     import resource
 
-    return resource.getrlimit(resource.RLIMIT_NOFILE)[0] % 2**31
+    soft, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return soft % 2**31  # "No limit" may be given as -1.
 
 
 def file_clock_ns() -> int:
@@ -97,4 +101,6 @@ def file_clock_ns() -> int:
 def changed_at_ns(path: Path) -> int:
     """A copy can keep an old `mtime`, and on Windows `ctime` is when the file was made."""
     facts = path.lstat()
-    return facts.st_mtime_ns if sys.platform == "win32" else facts.st_ctime_ns
+    if sys.platform == "win32":
+        return facts.st_mtime_ns
+    return facts.st_ctime_ns

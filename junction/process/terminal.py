@@ -7,7 +7,7 @@ from contextlib import suppress
 
 
 def is_in_foreground() -> bool:
-    """Never on Windows, whose event loop cannot watch the console."""
+    """Whether this process has the terminal. It never has on Windows, whose event loop cannot watch the console."""
     if sys.platform != "win32":
         with suppress(OSError):
             return sys.stderr.isatty() and os.tcgetpgrp(0) == os.getpgrp()
@@ -15,13 +15,14 @@ def is_in_foreground() -> bool:
 
 
 async def ask(question: str) -> str:
-    """One line, which is empty at the end of input."""
+    """Print the question and return one line, which is empty at the end of input."""
     if sys.platform != "win32":
         import termios
 
         termios.tcflush(0, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
     print(question, end="", file=sys.stderr, flush=True)
-    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    readable = asyncio.Event()
     loop.add_reader(0, readable.set)
     try:
         await readable.wait()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import psutil
 
 GRACE_SECONDS = 1.0
-"""Between the request to stop and the kill."""
+"""How long a process has between the request to stop and the kill."""
 _KILL_WAIT_SECONDS = 5.0
 """A process stuck in the kernel cannot be killed, and must not hold up the run for ever."""
 _POLL_SECONDS = 0.004
@@ -76,7 +76,8 @@ class Tree:
     def __init__(self) -> None:
         self.root: int | None = None
         self.family = family.current.get()
-        self._mark = f"{self.family.mark}{next(_numbers) % 16**6:06x}"
+        number = next(_numbers) % 16**6
+        self._mark = f"{self.family.mark}{number:06x}"
         self._collector = asyncio.get_running_loop().call_later(_COLLECT_SECONDS, self._keep_collecting)
         _live.add(self)
 
@@ -86,7 +87,8 @@ class Tree:
         marks.pass_on(self._mark)
         try:
             # Earlier marks stay, so that a junction above this one finds these processes too.
-            yield environment | {MARK_VARIABLE: f"{environment.get(MARK_VARIABLE, '')} {self._mark}".strip()}
+            earlier = environment.get(MARK_VARIABLE, "")
+            yield environment | {MARK_VARIABLE: f"{earlier} {self._mark}".strip()}
         finally:
             marks.pass_on(None)
 
@@ -112,8 +114,15 @@ class Tree:
 
             candidates = set(psutil.pids()) - {os.getpid()}
         else:
-            candidates = _children() - {tree.root for tree in _live if tree is not self} - family.guardians
-        return [pid for pid in candidates if marks.session(pid) == (self.root or -1) or marks.bears(pid, self._mark)]
+            children = _children()
+            other_roots = {tree.root for tree in _live if tree is not self}
+            candidates = children - other_roots - family.guardians
+        return [pid for pid in candidates if self._has_member(pid)]
+
+    def _has_member(self, pid: int) -> bool:
+        if self.root and marks.session(pid) == self.root:
+            return True
+        return marks.bears(pid, self._mark)
 
     def _keep_collecting(self) -> None:
         _collect_orphans()
@@ -121,14 +130,18 @@ class Tree:
 
 
 def _children() -> set[int]:
-    return set(map(int, _own_children.read_bytes().split())) if _own_children else set()
+    if _own_children is None:
+        return set()
+    return {int(pid) for pid in _own_children.read_bytes().split()}
 
 
 def _collect_orphans() -> None:
     """An adopted orphan that has exited looks alive to `kill -0` until junction collects it."""
     roots = {tree.root for tree in _live}
     # The roots are for asyncio to collect, and one that is just starting is not known yet.
-    for pid in () if None in roots else _children() - roots - family.guardians:
+    if None in roots:
+        return
+    for pid in _children() - roots - family.guardians:
         with suppress(OSError):
             os.waitpid(pid, os.WNOHANG)
 
@@ -141,10 +154,8 @@ async def _end(find_heads: Callable[[], list[int]]) -> None:
     kill_at = time.monotonic() + GRACE_SECONDS
     while time.monotonic() < kill_at + _KILL_WAIT_SECONDS:
         # Judged before the search, because one that dies during it may leave a child that it misses.
-        all_dead, found = not any(map(_is_alive, known)), set()
-        for pid in find_heads():
-            with suppress(psutil.Error):
-                found |= {psutil.Process(pid), *psutil.Process(pid).children(recursive=True)}
+        all_dead = not any(map(_is_alive, known))
+        found = _with_descendants(find_heads())
         if all_dead and found <= known:
             return
         for member in known | found:
@@ -155,6 +166,17 @@ async def _end(find_heads: Callable[[], list[int]]) -> None:
                     member.terminate()
         known |= found
         await asyncio.sleep(_POLL_SECONDS)
+
+
+def _with_descendants(pids: list[int]) -> set["psutil.Process"]:
+    import psutil
+
+    found = set()
+    for pid in pids:
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            found |= {process, *process.children(recursive=True)}
+    return found
 
 
 def _is_alive(process: "psutil.Process") -> bool:
