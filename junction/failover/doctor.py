@@ -10,8 +10,8 @@ from junction.config.settings import Agent, Secret
 from junction.errors import JunctionError
 from junction.failover import gates
 from junction.failover.health import HealthTracker
-from junction.failover.policy import Failure
-from junction.failover.probes.launch import missing_program
+from junction.failover.policy import Failure, Question
+from junction.failover.probes.programs import missing_program
 from junction.failover.schedule import commands_of
 from junction.hub.client import Client
 
@@ -33,9 +33,7 @@ async def findings(tracker: HealthTracker) -> AsyncIterator[Finding]:
         found = [finding async for finding in _agent(agent, tracker)]
         for finding in found or [Finding("ok", "its programs and secrets are there")]:
             yield Finding(finding.level, f"agent {agent.name}: {finding.text}")
-    _, trouble = await gates.consult(
-        settings.gate, gates.Question("doctor", Failure("network", "connection refused"), 1)
-    )
+    _, trouble = await gates.consult(settings.gate, Question("doctor", Failure("network", "connection refused"), 1))
     if trouble:
         yield Finding("problem", f"gate {settings.gate.type}: {trouble}. Until it is mended, every failure switches")
     else:

@@ -10,7 +10,7 @@ from junction import files
 from junction.agents.secrets import Secrets
 from junction.config.settings import Agent, Probe, Settings
 from junction.failover import policy
-from junction.failover.policy import Failure, Health, Rest
+from junction.failover.policy import Failure, Health, Question, Rest
 from junction.failover.probes import ProbeResult, run_probe
 from junction.failover.state import State, StateFile, now_text
 
@@ -55,7 +55,7 @@ class HealthTracker:
         from junction.failover import gates
 
         streak = health_of(state, agent).streak + 1
-        holds, trouble = await gates.consult(self.settings.gate, gates.Question(agent.name, failure, streak))
+        holds, trouble = await gates.consult(self.settings.gate, Question(agent.name, failure, streak))
         if trouble:
             self.warn(
                 self.secrets.redactor.text(f"the {self.settings.gate.type} gate failed, which means switch: {trouble}")

@@ -25,6 +25,16 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Question:
+    """What a gate is asked about."""
+
+    agent: str
+    failure: Failure
+    streak: int
+    """How many times in a row the agent has failed, counting this failure."""
+
+
+@dataclass(frozen=True)
 class Rest:
     kind: str
     reason: str

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from junction.config.settings import Gate
 from junction.failover import gates
-from junction.failover.policy import Failure, Health, decide, recovered
+from junction.failover.policy import Failure, Health, Question, decide, recovered
 
 KINDS = ["quota", "auth", "config", "rate_limit", "overloaded", "network", "hang", "crash"]
 
@@ -66,7 +66,7 @@ def test_whatever_a_gate_says_the_failure_that_reaches_the_limit_switches(failur
         assert decision.switch == (not holds or streak >= limit)
 
 
-QUESTION = gates.Question("a", Failure("network", "the error's text"), 1)
+QUESTION = Question("a", Failure("network", "the error's text"), 1)
 BAD_ENDS = [
     "raise SystemExit(3)",
     "raise RuntimeError",

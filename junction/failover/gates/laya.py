@@ -7,7 +7,8 @@ from typing import Any
 
 from junction.config.settings import Gate
 from junction.errors import JunctionError
-from junction.failover.gates import Question, command
+from junction.failover.gates.command import ask
+from junction.failover.policy import Question
 
 _ESCALATION = {
     "type": "choice",
@@ -22,8 +23,12 @@ _ESCALATION = {
 async def holds(gate: Gate, question: Question) -> bool:
     context = f"{question.agent}: {question.failure.reason}"
     state = {"agent_output": f"The agent failed ({question.failure.kind}). {context}", "error_context": context}
-    answer = await (_ask_server(gate.url, state) if gate.url else _ask_module(gate, state))
-    choice, confidence = answer.get("choice"), answer.get("confidence")
+    if gate.url:
+        answer = await _ask_server(gate.url, state)
+    else:
+        answer = await _ask_module(gate, state)
+    choice = answer.get("choice")
+    confidence = answer.get("confidence")
     if not isinstance(choice, str) or not choice.strip() or choice.startswith("llm_"):
         raise JunctionError("it gave a placeholder, not a choice")
     if choice != "escalate":
@@ -36,18 +41,21 @@ async def holds(gate: Gate, question: Question) -> bool:
 async def _ask_server(url: str, state: dict[str, str]) -> Any:
     import httpx2
 
+    endpoint = url.rstrip("/").removesuffix("/v1/systemone") + "/v1/systemone"
+    body = {"state": state, "questions": {"escalation": _ESCALATION}}
+    headers = {}
     key = os.environ.get("LAYA_API_KEY")
+    if key:
+        headers["Authorization"] = f"Bearer {key}"
     async with httpx2.AsyncClient(timeout=None, trust_env=False) as http:
-        response = await http.post(
-            url.rstrip("/").removesuffix("/v1/systemone") + "/v1/systemone",
-            json={"state": state, "questions": {"escalation": _ESCALATION}},
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-        )
+        response = await http.post(endpoint, json=body, headers=headers)
     if response.is_error:
         raise JunctionError(f"the server answered HTTP {response.status_code}")
     return response.json()["answers"]["escalation"]
 
 
 async def _ask_module(gate: Gate, state: dict[str, str]) -> Any:
-    host = (sys.executable, "-P", "-B", "-m", f"{__package__}.laya_host", str(gate.module_path or gate.folder))
-    return json.loads(await command.ask(host, gate, state) or "{}")
+    module_folder = gate.module_path or gate.folder
+    host = (sys.executable, "-P", "-B", "-m", f"{__package__}.laya_host", str(module_folder))
+    answer = await ask(host, gate, state)
+    return json.loads(answer or "{}")

@@ -1,6 +1,6 @@
-"""Health checks. A probe never raises, and leaves no process behind.
+"""Probes check an agent's health. A probe never raises, and leaves no process behind.
 
-A kind's module has `check`, of the type `Check`; its default `TIMEOUT_SECONDS`; and `IS_FREE`, if it costs no tokens.
+To add a kind of probe, write a function of the type `Check`, and give it a case in `checker_for`.
 """
 
 import asyncio
@@ -8,9 +8,8 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
-from typing import Protocol, cast
+from typing import NamedTuple
 
 from junction import durations
 from junction.agents.secrets import Secrets
@@ -20,10 +19,13 @@ from junction.failover.policy import Failure
 Check = Callable[[Probe, Agent, Secrets], Awaitable[Failure | None]]
 
 
-class _Kind(Protocol):
+class Checker(NamedTuple):
+    """How one kind of probe is run."""
+
     check: Check
-    TIMEOUT_SECONDS: float | None
-    IS_FREE: bool
+    default_timeout: float | None
+    is_free: bool
+    """True if the check costs no tokens."""
 
 
 @dataclass(frozen=True)
@@ -34,38 +36,98 @@ class ProbeResult:
 
     @property
     def record(self) -> dict[str, object]:
-        """As the state file and the diagnostics log hold it."""
+        """The result in the form in which the state file and the diagnostics log hold it."""
         detail = self.failure.reason if self.failure else "ok"
         return {"ok": self.failure is None, "method": self.method, "detail": detail, "latency_ms": self.latency_ms}
 
 
+def checker_for(kind: str) -> Checker:
+    """A slow library is loaded here, before the probe's clock starts, so that loading it does not count as latency."""
+    match kind:
+        case "tcp":
+            from junction.failover.probes.free import check_tcp
+
+            return Checker(check_tcp, default_timeout=2.0, is_free=True)
+        case "http":
+            import urllib.request  # noqa: F401
+
+            from junction.failover.probes.free import check_http
+
+            return Checker(check_http, default_timeout=10.0, is_free=True)
+        case "process":
+            import psutil  # noqa: F401
+
+            from junction.failover.probes.free import check_process
+
+            return Checker(check_process, default_timeout=10.0, is_free=True)
+        case "command":
+            from junction.failover.probes.programs import check_command
+
+            return Checker(check_command, default_timeout=90.0, is_free=False)
+        case "launch":
+            from junction.failover.probes.programs import check_launch
+
+            return Checker(check_launch, default_timeout=None, is_free=False)
+        case "request":
+            from junction.failover.probes import request
+
+            return Checker(request.check, default_timeout=request.TIMEOUT_SECONDS, is_free=request.IS_FREE)
+        case "all":
+            return Checker(_check_all, default_timeout=None, is_free=True)
+        case _:
+            raise ValueError(f"unknown kind of probe: {kind}")
+
+
 async def run_probe(probe: Probe, agent: Agent, secrets: Secrets) -> ProbeResult:
-    kind, started = _kind(probe), time.monotonic()
-    probe = replace(probe, timeout=probe.timeout or kind.TIMEOUT_SECONDS)
-    # A URL's user and query may hold a key.
-    subject = re.sub(r"(?<=//)[^/]*@|[?#].*", "", probe.address) or probe.kind
+    checker = checker_for(probe.kind)
+    started = time.monotonic()
+    probe = replace(probe, timeout=probe.timeout or checker.default_timeout)
     try:
         async with asyncio.timeout(probe.timeout):
-            failure = await kind.check(probe, agent, secrets)
+            failure = await checker.check(probe, agent, secrets)
     except TimeoutError:
-        reason = f"{subject}: timed out after {durations.spell(probe.timeout or 0)}"
-        failure = Failure("network" if probe.address else "hang", reason)
+        failure = _unfinished(probe, f"timed out after {durations.spell(probe.timeout or 0)}", local_kind="hang")
     except Exception as error:  # An address alone can be wrong in a dozen ways, each with its own exception.
         cause = getattr(error, "strerror", None) or getattr(error, "reason", type(error).__name__)
-        failure = Failure("network" if probe.address else "crash", f"{subject}: {cause}")
+        failure = _unfinished(probe, str(cause), local_kind="crash")
     if failure:
         failure = replace(failure, reason=secrets.redactor.text(failure.reason))
-    return ProbeResult(probe.kind, failure, round((time.monotonic() - started) * 1000, 1))
+    latency_ms = round((time.monotonic() - started) * 1000, 1)
+    return ProbeResult(probe.kind, failure, latency_ms)
 
 
 def stack_of(agent: Agent) -> tuple[Probe, ...]:
-    """What the cron commands probe it with."""
-    return agent.probes or (Probe("request" if agent.cli else "launch", Path()),)
+    """The probes with which the cron commands check the agent."""
+    if agent.probes:
+        return agent.probes
+    if agent.cli:
+        return (Probe("request", Path()),)
+    return (Probe("launch", Path()),)
 
 
 def is_free(probe: Probe) -> bool:
-    return _kind(probe).IS_FREE and all(map(is_free, probe.parts))
+    return checker_for(probe.kind).is_free and all(is_free(part) for part in probe.parts)
 
 
-def _kind(probe: Probe) -> _Kind:
-    return cast(_Kind, import_module(f"{__name__}.{probe.kind}"))
+def _unfinished(probe: Probe, cause: str, *, local_kind: str) -> Failure:
+    """The failure of a check that gave no verdict. If the probe has an address, the network takes the blame."""
+    # A URL's user and query may hold a key.
+    subject = re.sub(r"(?<=//)[^/]*@|[?#].*", "", probe.address) or probe.kind
+    if probe.address:
+        return Failure("network", f"{subject}: {cause}")
+    return Failure(local_kind, f"{subject}: {cause}")
+
+
+async def _check_all(probe: Probe, agent: Agent, secrets: Secrets) -> Failure | None:
+    """Passes if all of its parts pass."""
+    free_parts = [part for part in probe.parts if is_free(part)]
+    # The free parts go first, so that none of the others spends tokens in vain.
+    for result in await asyncio.gather(*(run_probe(part, agent, secrets) for part in free_parts)):
+        if result.failure:
+            return result.failure
+    for part in probe.parts:
+        if not is_free(part):
+            result = await run_probe(part, agent, secrets)
+            if result.failure:
+                return result.failure
+    return None

@@ -1,4 +1,4 @@
-"""What a probe's output says."""
+"""Judges a probe's output: whether the probe has passed, and if not, what kind of failure it shows."""
 
 import re
 import time
@@ -20,16 +20,19 @@ def judge(probe: Probe, text: str, redactor: Redactor) -> Failure | None:
 def failure_of(redactor: Redactor, *evidence: str, otherwise: str = "") -> Failure:
     from junction.failover.classifier import classify
 
-    failure = classify(
-        *(redactor.text(text) for text in evidence if text.strip()), now=time.time(), otherwise=otherwise
-    )
+    texts = [redactor.text(text) for text in evidence if text.strip()]
+    failure = classify(*texts, now=time.time(), otherwise=otherwise)
     # A probe has no task that could be at fault, or could have printed this.
-    failure = replace(failure, is_doubtful=False)
-    return replace(failure, kind="crash") if failure.kind == "task" else failure
+    if failure.kind == "task":
+        failure = replace(failure, kind="crash")
+    return replace(failure, is_doubtful=False)
 
 
 def _has_word(text: str, word: str) -> bool:
-    # In a stream of JSON, a line break before the word reads \n.
-    start = r"(?:(?<!\w)|(?<=\\[nrt])|(?<=\d[m]))" if re.match(r"\w", word) else ""
-    end = r"(?!\w)" if re.search(r"\w$", word) else ""
-    return re.search(start + re.escape(word) + end, text) is not None
+    pattern = re.escape(word)
+    if re.match(r"\w", word):
+        # In a stream of JSON, a line break before the word reads \n.
+        pattern = r"(?:(?<!\w)|(?<=\\[nrt])|(?<=\d[m]))" + pattern
+    if re.search(r"\w$", word):
+        pattern += r"(?!\w)"
+    return re.search(pattern, text) is not None
