@@ -5,6 +5,7 @@ import tomllib
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from junction.failover import shapes, waits
 from junction.failover.policy import Failure
@@ -29,6 +30,9 @@ _OVERLONG_LINE = r"^(.{2500}).+(.{2500})$"
 """Its middle is dropped, or a page of HTML would push out the status in front of it."""
 _TRACEBACK = "Traceback (most recent call last):"
 _WRAPPED_LINE = r"(?<![.:!?\s]) *\n\s*(?=[a-z\"])(?!\S+:)"
+_ESCAPED_LINE_BREAK = r"\\+n"
+_WITHOUT_BACKSLASHES_AND_APOSTROPHES = str.maketrans("", "", "\\'’")
+_JOINT_IN_A_NAME = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])|[_-]"
 _NOISE = f"{_STACK_FRAME}|{_EVENT_WITHOUT_ERROR}"
 _LINK_OR_SOURCE_FILE = r"""https?://[^\s"')\]]+|(?<![\w./-])[\w./-]+\.(?:py|[mc]?[jt]sx?|rs|go|c|cpp|java|rb)\b[\w:]*"""
 
@@ -49,13 +53,18 @@ def classify(*evidence: str, now: float, otherwise: str = "") -> Failure:
         if not failure.is_doubtful:
             return failure
         doubtful = doubtful or failure
-    reasons = (_reason(text) for text in texts if text.strip())
-    return doubtful or _crash(otherwise, next(reasons, ""))
+    if doubtful:
+        return doubtful
+    for text in texts:
+        if text.strip():
+            return _crash(otherwise, _reason(text))
+    return _crash(otherwise, "")
 
 
 def providers_message(output: str) -> str | None:
     """The last line of standard output, if it is a provider's or a CLI's error and not the work's own output."""
-    last_line = re.split(r"[\r\n]", re.sub(_COLOUR, "", output[-4 * EXAMINED_LENGTH :]).rstrip())[-1]
+    text = re.sub(_COLOUR, "", output[-4 * EXAMINED_LENGTH :])
+    last_line = re.split(r"[\r\n]", text.rstrip())[-1]
     if shapes.is_message(last_line):
         return last_line.strip()
     return None
@@ -66,7 +75,8 @@ def _crash(how_it_ended: str, reason: str) -> Failure:
 
 
 def _without_noise(text: str) -> str:
-    text = re.sub(_COLOUR, "", text[-4 * EXAMINED_LENGTH :].replace("\r\n", "\n"))
+    text = text[-4 * EXAMINED_LENGTH :].replace("\r\n", "\n")
+    text = re.sub(_COLOUR, "", text)
     text = re.sub(_NOISE, "", text, flags=re.MULTILINE)
     text = re.sub(_OVERLONG_LINE, r"\1 \2", text, flags=re.MULTILINE)
     # What a program logged before it crashed is not why it crashed.
@@ -136,24 +146,35 @@ def _reason(text: str) -> str:
 
 
 def _normal_form(text: str) -> str:
+    """The text as the rules' patterns expect it: lower-case words, with no links, file names or escapes."""
     text = re.sub(_WRAPPED_LINE, " ", text)
-    text = re.sub(_LINK_OR_SOURCE_FILE, "", re.sub(r"\\+n", " ", text).translate(str.maketrans("", "", "\\'’")))
-    text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])|[_-]", " ", text).lower()
-    return re.sub("|".join(_TABLE["ignored"]), "", re.sub(r"[ \t]+", " ", text), flags=re.MULTILINE)
+    text = re.sub(_ESCAPED_LINE_BREAK, " ", text)
+    text = text.translate(_WITHOUT_BACKSLASHES_AND_APOSTROPHES)
+    text = re.sub(_LINK_OR_SOURCE_FILE, "", text)
+    text = re.sub(_JOINT_IN_A_NAME, " ", text).lower()
+    text = re.sub(r"[ \t]+", " ", text)
+    return re.sub("|".join(_TABLE["ignored"]), "", text, flags=re.MULTILINE)
 
 
 def _kind(text: str, wait: float | None) -> str | None:
     if _exceeds_allowance_alone(text):
         return "task"
-    statuses = set(map(int, re.findall(_STATUS, text, re.MULTILINE)))
+    statuses = {int(status) for status in re.findall(_STATUS, text, re.MULTILINE)}
     for rule in _TABLE["rule"]:
-        if statuses.intersection(rule.get("statuses", ())) or any(
-            _compiled(pattern).search(text) for pattern in rule.get("patterns", ())
-        ):
-            if rule.get("by_wait") and wait is not None:
-                return "quota" if wait >= _SHORTEST_QUOTA_WAIT_SECONDS else "rate_limit"
+        if not _rule_matches(rule, text, statuses):
+            continue
+        if not rule.get("by_wait") or wait is None:
             return str(rule["kind"])
+        if wait >= _SHORTEST_QUOTA_WAIT_SECONDS:
+            return "quota"
+        return "rate_limit"
     return None
+
+
+def _rule_matches(rule: dict[str, Any], text: str, statuses: set[int]) -> bool:
+    if statuses.intersection(rule.get("statuses", ())):
+        return True
+    return any(_compiled(pattern).search(text) for pattern in rule.get("patterns", ()))
 
 
 @cache
@@ -165,4 +186,8 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 def _exceeds_allowance_alone(text: str) -> bool:
     """One request that is larger than a whole minute's allowance will never pass, however long it waits."""
     found = re.search(r"per min\D{0,30}limit:? (\d{1,12}), (?:used:? \d+, )?requested:? ~?(\d{1,12})", text)
-    return bool(found and 0 < int(found[1]) < int(found[2]))
+    if found is None:
+        return False
+    allowance = int(found[1])
+    requested = int(found[2])
+    return 0 < allowance < requested

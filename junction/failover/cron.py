@@ -5,15 +5,17 @@ import time
 from itertools import takewhile
 from typing import Any
 
-from junction.config.settings import Agent
+from junction.config.settings import Agent, Probe
 from junction.failover import policy
-from junction.failover.health import HealthTracker, health_of, set_health
+from junction.failover.health import HealthTracker, health_of, rest_of, set_health
 from junction.failover.policy import Decision, Failure, Health
 from junction.failover.probes import ProbeResult, is_free, stack_of
 from junction.failover.state import State, StateError, now_text
 
 
 class Pass:
+    """One run of `tick`, `failback`, `switch` or `status`."""
+
     def __init__(self, tracker: HealthTracker) -> None:
         self._tracker = tracker
         self._agents = tracker.settings.agents
@@ -22,35 +24,33 @@ class Pass:
         self._results: dict[str, ProbeResult] = {}
 
     async def tick(self) -> dict[str, Any]:
-        active, switches, standby = self._before.active, False, None
+        """Probe the active agent, and switch to a standby if it is down. Returns the summary that `tick` prints."""
+        active = self._before.active
         self._results[active.name] = await self._tracker.probe(active, stack_of(active))
-        if failure := self._trouble(self._before, active):
-            holds = await self._tracker.gate_holds(self._before, active, failure)
-            if switches := self._decide(self._before, active, failure, gate_holds=holds).switch:
-                standby = await self._first_healthy([agent for agent in self._agents if agent is not active])
+        failure = self._trouble(self._before, active)
+        must_switch = failure is not None and await self._must_switch(active, failure)
+        standby = None
+        if must_switch:
+            standby = await self._first_healthy([agent for agent in self._agents if agent is not active])
 
         outcome: dict[str, Any] = {}
         with self._tracker.state_file.editing() as state:
-            is_stale = state.revision != self._before.revision
+            is_stale = self._is_stale(state)
             self._record(state)
             if state.data["active"] != state.active.name:
                 self._switch(state, state.active, "config", f"{state.data['active']} is no longer in the config")
-            if is_stale or failure is None:
-                pass
-            elif not switches:
-                outcome = {"held": True}
-            elif standby is None:
-                state.data["telemetry"]["last_collapse"] = now_text()
-                outcome = {"collapse": True}
-            else:
-                self._switch(state, standby, failure.kind, failure.reason)
-                outcome = {"switched_to": standby.name}
+            if failure and not is_stale:
+                outcome = self._hold_or_switch(state, failure, standby, must_switch=must_switch)
         await self._announce(state)
+
         statuses = {agent.name: state.data["agents"][agent.name]["status"] for agent in self._agents}
-        is_up = statuses[state.active.name] == "online" if is_stale else failure is None
+        is_up = failure is None
+        if is_stale:
+            is_up = statuses[state.active.name] == "online"
         return {"active": state.active.name, "active_ok": is_up, "agents": statuses, **outcome}
 
     async def failback(self) -> Agent | None:
+        """Return to the best healthy agent that is preferred to the active one. Returns that agent, if there is one."""
         active = self._before.active
         better = [agent for agent in self._agents if agent.priority < active.priority]
         if not better or self._before.data.get("pinned") == active.name:
@@ -58,7 +58,7 @@ class Pass:
         best = await self._first_healthy(better)
         with self._tracker.state_file.editing() as state:
             self._record(state)
-            if state.revision != self._before.revision:
+            if self._is_stale(state):
                 best = None
             elif best:
                 self._switch(state, best, "failback", f"{best.name} is healthy again")
@@ -66,15 +66,16 @@ class Pass:
         return best
 
     async def switch(self, agent: Agent, reason: str, *, pin: bool) -> None:
+        reason = self._tracker.secrets.redactor.text(reason)
         with self._tracker.state_file.editing() as state:
-            self._switch(state, agent, "manual", self._tracker.secrets.redactor.text(reason), pin=pin)
+            self._switch(state, agent, "manual", reason, pin=pin)
             set_health(state, agent, Health())
         await self._announce(state)
 
     async def status(self) -> dict[str, Any]:
         """Only good news is recorded: a person who looks three times has not seen three failures."""
         results = await asyncio.gather(*(self._tracker.probe(agent, stack_of(agent)) for agent in self._agents))
-        found = dict(zip((agent.name for agent in self._agents), results, strict=True))
+        found = {agent.name: result for agent, result in zip(self._agents, results, strict=True)}
         state = self._tracker.state_file.read()
         for agent in self._agents:
             if found[agent.name].failure is None and health_of(state, agent).last_rest:
@@ -86,63 +87,105 @@ class Pass:
             except StateError as error:
                 self._tracker.warn(str(error))
         self._results = found
-        return {"active": state.active.name, "agents": {agent.name: self._row(state, agent) for agent in self._agents}}
+        rows = {agent.name: self._row(state, agent) for agent in self._agents}
+        return {"active": state.active.name, "agents": rows}
+
+    async def _must_switch(self, agent: Agent, failure: Failure) -> bool:
+        gate_holds = await self._tracker.gate_holds(self._before, agent, failure)
+        return self._decide(self._before, agent, failure, gate_holds=gate_holds).switch
+
+    def _is_stale(self, state: State) -> bool:
+        """Whether somebody else has decided which agent is active since this pass began."""
+        return state.revision != self._before.revision
+
+    def _hold_or_switch(
+        self, state: State, failure: Failure, standby: Agent | None, *, must_switch: bool
+    ) -> dict[str, Any]:
+        """Act on the active agent's failure. Returns what the summary says about that."""
+        if not must_switch:
+            return {"held": True}
+        if standby is None:
+            state.data["telemetry"]["last_collapse"] = now_text()
+            return {"collapse": True}
+        self._switch(state, standby, failure.kind, failure.reason)
+        return {"switched_to": standby.name}
 
     async def _first_healthy(self, candidates: list[Agent]) -> Agent | None:
         """Free probes run for all at once. Those that may cost tokens run in order, until one passes."""
-
-        async def probe_free(agent: Agent) -> int:
-            if free := tuple(takewhile(is_free, stack_of(agent))):
-                result = await self._tracker.probe(agent, free)
-                # A failure is no verdict while there are fallbacks left to try.
-                if result.failure is None or len(free) == len(stack_of(agent)):
-                    self._results[agent.name] = result
-            return len(free)
-
-        probing = [asyncio.create_task(probe_free(agent)) for agent in candidates]
+        tasks = [asyncio.create_task(self._run_free_probes(agent)) for agent in candidates]
         try:
-            for agent, free in zip(candidates, probing, strict=True):
-                rest_of_stack = stack_of(agent)[await free :]
+            for agent, task in zip(candidates, tasks, strict=True):
+                remaining_probes = await task
                 if agent.name not in self._results:
-                    self._results[agent.name] = await self._tracker.probe(agent, rest_of_stack)
+                    self._results[agent.name] = await self._tracker.probe(agent, remaining_probes)
                 if self._trouble(self._tracker.state_file.read(), agent) is None:
                     return agent
         finally:
-            for task in probing:
+            for task in tasks:
                 task.cancel()
         return None
 
+    async def _run_free_probes(self, agent: Agent) -> tuple[Probe, ...]:
+        """Run the agent's probes up to the first that may cost tokens. Returns the remaining ones."""
+        stack = stack_of(agent)
+        free = tuple(takewhile(is_free, stack))
+        remaining = stack[len(free) :]
+        if free:
+            result = await self._tracker.probe(agent, free)
+            # A failure is no verdict while there are fallbacks left to try.
+            if result.failure is None or not remaining:
+                self._results[agent.name] = result
+        return remaining
+
     def _trouble(self, state: State, agent: Agent) -> Failure | None:
         """Why a probed agent is down. It may pass its probe and still be resting."""
-        result, now = self._results[agent.name], time.time()
+        result = self._results[agent.name]
+        if result.failure:
+            return result.failure
+        now = time.time()
         health = policy.recovered(health_of(state, agent), proof=_proof(result), began=self._began, now=now)
         rest = health.rest(now)
-        return result.failure or (Failure(rest.kind, rest.reason) if rest else None)
+        if rest:
+            return Failure(rest.kind, rest.reason)
+        return None
 
     def _record(self, state: State) -> None:
+        """Write what the probes have found into the state."""
         for agent in self._agents:
-            if result := self._results.get(agent.name):
-                state.set_probe(agent.name, result.record)
-                if failure := self._trouble(state, agent):
-                    set_health(state, agent, self._decide(state, agent, failure, gate_holds=False).health)
-                else:
-                    self._tracker.record_success(state, agent, proof=_proof(result), began=self._began)
+            result = self._results.get(agent.name)
+            if result is None:
+                continue
+            state.set_probe(agent.name, result.record)
+            failure = self._trouble(state, agent)
+            if failure:
+                decision = self._decide(state, agent, failure, gate_holds=False)
+                set_health(state, agent, decision.health)
+            else:
+                self._tracker.record_success(state, agent, proof=_proof(result), began=self._began)
 
     def _decide(self, state: State, agent: Agent, failure: Failure, *, gate_holds: bool) -> Decision:
         return self._tracker.decide(state, agent, failure, gate_holds=gate_holds, source="probe", began=self._began)
 
     def _row(self, state: State, agent: Agent) -> dict[str, Any]:
-        trouble, rest = self._trouble(state, agent), health_of(state, agent).rest(time.time())
-        return {
-            "status": "offline" if trouble else "online",
-            "kind": trouble and trouble.kind,
-            "reason": trouble and trouble.reason,
-            "rests_until": rest.until if trouble and rest else None,
+        """What `status` says about one agent."""
+        row: dict[str, Any] = {
+            "status": "online",
+            "kind": None,
+            "reason": None,
+            "rests_until": None,
             "probe": self._results[agent.name].record,
         }
+        trouble = self._trouble(state, agent)
+        if trouble:
+            row.update(status="offline", kind=trouble.kind, reason=trouble.reason)
+            rest = rest_of(state, agent)
+            if rest:
+                row["rests_until"] = rest.until
+        return row
 
     def _switch(self, state: State, agent: Agent, kind: str, reason: str, *, pin: bool = False) -> None:
-        state.switch(agent, kind=kind, reason=reason, announce=self._tracker.settings.on_switch is not None, pin=pin)
+        has_a_hook = self._tracker.settings.on_switch is not None
+        state.switch(agent, kind=kind, reason=reason, announce=has_a_hook, pin=pin)
 
     async def _announce(self, state: State) -> None:
         if state.data.get("unannounced"):
@@ -152,4 +195,5 @@ class Pass:
 
 
 def _proof(result: ProbeResult) -> str:
+    """A `request` probe really reaches the model, so it proves as much as a task does."""
     return "task" if result.method == "request" else "probe"

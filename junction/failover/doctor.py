@@ -2,11 +2,12 @@
 
 import os
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from junction.agents.secrets import SecretError
-from junction.config.settings import Agent, Secret
+from junction.config.settings import Agent, Gate, Secret
 from junction.errors import JunctionError
 from junction.failover import gates
 from junction.failover.health import HealthTracker
@@ -30,73 +31,89 @@ async def findings(tracker: HealthTracker) -> AsyncIterator[Finding]:
     if not settings.agents:
         yield Finding("problem", "there are no agents; declare `agents` in junction.yaml, or install an agent CLI")
     for agent in settings.agents:
-        found = [finding async for finding in _agent(agent, tracker)]
-        for finding in found or [Finding("ok", "its programs and secrets are there")]:
-            yield Finding(finding.level, f"agent {agent.name}: {finding.text}")
-    _, trouble = await gates.consult(settings.gate, Question("doctor", Failure("network", "connection refused"), 1))
-    if trouble:
-        yield Finding("problem", f"gate {settings.gate.type}: {trouble}. Until it is mended, every failure switches")
-    else:
-        yield Finding("ok", f"gate {settings.gate.type}: it answers")
+        problems = [problem async for problem in _problems_of(agent, tracker)]
+        for problem in problems:
+            yield Finding("problem", f"agent {agent.name}: {problem}")
+        if not problems:
+            yield Finding("ok", f"agent {agent.name}: its programs and secrets are there")
+    yield await _check_gate(settings.gate)
     if settings.state_file is None:
         yield Finding("problem", "state_file is null, so no switch is remembered; remove that key")
-    if settings.on_switch and (missing := missing_program(settings.on_switch.command, os.environ)):
-        yield Finding("problem", f"on_switch: {_not_found(missing)}")
-    for finding in _files(tracker):
-        yield finding
+    if settings.on_switch:
+        missing = missing_program(settings.on_switch.command, os.environ)
+        if missing:
+            yield Finding("problem", f"on_switch: {_not_found(missing)}")
+    if settings.state_file:
+        yield _check_file("state_file", settings.state_file, tracker)
+    if settings.diagnostics_log:
+        yield _check_file("diagnostics_log", settings.diagnostics_log, tracker)
     if settings.hub.url:
-        yield _hub(settings.hub.url)
+        yield _check_hub(settings.hub.url)
 
 
-async def _agent(agent: Agent, tracker: HealthTracker) -> AsyncIterator[Finding]:
+async def _problems_of(agent: Agent, tracker: HealthTracker) -> AsyncIterator[str]:
     if agent.kind is None and not agent.probes:
-        yield Finding("problem", "it has no probe, so it always counts as down; give it `probes`")
+        yield "it has no probe, so it always counts as down; give it `probes`"
     if agent.peer_role and not tracker.settings.hub.url:
-        yield Finding("problem", "a peer needs a lasting hub; set hub.url")
+        yield "a peer needs a lasting hub; set hub.url"
     for name, secret in agent.env.items():
         if isinstance(secret, Secret):
             try:
                 await tracker.secrets.fetch(name, secret)
             except SecretError as error:
-                yield Finding("problem", f"{error}; it must work with no terminal, and only what `junction cron` sets")
-    path = agent.env.get("PATH")
-    for command in [(agent.cli,) if agent.cli else agent.run or "", *commands_of(agent.probes)]:
-        if missing := missing_program(command, {"PATH": path} if isinstance(path, str) else os.environ):
-            yield Finding("problem", _not_found(missing))
+                yield f"{error}; it must work with no terminal, and only what `junction cron` sets"
+    for program in _missing_programs(agent):
+        yield _not_found(program)
+
+
+def _missing_programs(agent: Agent) -> Iterator[str]:
+    env: Mapping[str, str] = os.environ
+    own_path = agent.env.get("PATH")
+    if isinstance(own_path, str):
+        env = {"PATH": own_path}
+    own_command = agent.run or ""
+    if agent.cli:
+        own_command = (agent.cli,)
+    for command in [own_command, *commands_of(agent.probes)]:
+        missing = missing_program(command, env)
+        if missing:
+            yield missing
 
 
 def _not_found(program: str) -> str:
     return f"`{program}` is not a program that can be run; install it, make it executable, or give its full path"
 
 
-def _files(tracker: HealthTracker) -> Iterator[Finding]:
-    for key in ("state_file", "diagnostics_log"):
-        if path := getattr(tracker.settings, key):
-            folder = next(parent for parent in path.parents if parent.exists())
-            try:
-                with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
-                    trial.write(b"room")
-                if key == "state_file" and tracker.state_file.is_damaged():
-                    yield Finding("problem", f"{key}: {path} is damaged; the next pass sets it aside and starts anew")
-                else:
-                    yield Finding("ok", f"{key}: {path}")
-            except OSError as error:
-                yield Finding(
-                    "problem", f"{key}: cannot write in {folder} ({error.strerror}); set `{key}` to another place"
-                )
-            except JunctionError as error:
-                yield Finding("problem", f"{key}: {error}")
+async def _check_gate(gate: Gate) -> Finding:
+    question = Question("doctor", Failure("network", "connection refused"), streak=1)
+    _, trouble = await gates.consult(gate, question)
+    if trouble:
+        return Finding("problem", f"gate {gate.type}: {trouble}. Until it is mended, every failure switches")
+    return Finding("ok", f"gate {gate.type}: it answers")
 
 
-def _hub(url: str) -> Finding:
+def _check_file(key: str, path: Path, tracker: HealthTracker) -> Finding:
+    """`key` is the one under which the config names the file."""
+    folder = next(parent for parent in path.parents if parent.exists())
+    try:
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
+            trial.write(b"room")
+        if key == "state_file" and tracker.state_file.is_damaged():
+            return Finding("problem", f"{key}: {path} is damaged; the next pass sets it aside and starts anew")
+    except OSError as error:
+        return Finding("problem", f"{key}: cannot write in {folder} ({error.strerror}); set `{key}` to another place")
+    except JunctionError as error:
+        return Finding("problem", f"{key}: {error}")
+    return Finding("ok", f"{key}: {path}")
+
+
+def _check_hub(url: str) -> Finding:
     try:
         hub = Client(url, timeout=_HUB_SECONDS)
         url = hub.url  # Without an invite's token.
         is_ours = hub.request("/health").get("server") == "junction"
     except JunctionError as error:
         return Finding("problem", f"hub: {error}")
-    return (
-        Finding("ok", f"hub: {url}")
-        if is_ours
-        else Finding("problem", f"hub: {url} is not junction's, or refuses the invite")
-    )
+    if not is_ours:
+        return Finding("problem", f"hub: {url} is not junction's, or refuses the invite")
+    return Finding("ok", f"hub: {url}")

@@ -15,7 +15,7 @@ from junction.failover.probes import ProbeResult, run_probe
 from junction.failover.state import State, StateFile, now_text
 
 MAX_LOG_BYTES = 2**20
-"""The diagnostics log then moves to NAME.1, in place of the one before."""
+"""A larger diagnostics log is renamed to NAME.1, in place of the one before."""
 
 
 def health_of(state: State, agent: Agent) -> Health:
@@ -41,15 +41,18 @@ class HealthTracker:
 
     async def probe(self, agent: Agent, stack: tuple[Probe, ...]) -> ProbeResult:
         """The first probe decides when it passes. The later ones are fallbacks."""
-        results = []
+        failed = []
         for probe in stack:
-            results.append(await run_probe(probe, agent, self.secrets))
-            self._log(agent, results[-1])
-            if results[-1].failure is None:
-                return results[-1]
+            result = await run_probe(probe, agent, self.secrets)
+            self._log(agent, result)
+            if result.failure is None:
+                return result
+            failed.append(result)
         # A closed port says less than a refused key or a spent quota, whichever was found last.
-        telling = [result for result in results if result.failure and result.failure.kind in ("auth", "quota")]
-        return (telling or results)[-1]
+        for result in reversed(failed):
+            if result.failure and result.failure.kind in ("auth", "quota"):
+                return result
+        return failed[-1]
 
     async def gate_holds(self, state: State, agent: Agent, failure: Failure) -> bool:
         from junction.failover import gates
@@ -57,9 +60,8 @@ class HealthTracker:
         streak = health_of(state, agent).streak + 1
         holds, trouble = await gates.consult(self.settings.gate, Question(agent.name, failure, streak))
         if trouble:
-            self.warn(
-                self.secrets.redactor.text(f"the {self.settings.gate.type} gate failed, which means switch: {trouble}")
-            )
+            warning = f"the {self.settings.gate.type} gate failed, which means switch: {trouble}"
+            self.warn(self.secrets.redactor.text(warning))
         return holds
 
     def decide(
@@ -77,10 +79,12 @@ class HealthTracker:
         )
 
     def record_success(self, state: State, agent: Agent, *, proof: str, began: float) -> None:
-        set_health(state, agent, policy.recovered(health_of(state, agent), proof=proof, began=began, now=time.time()))
+        health = policy.recovered(health_of(state, agent), proof=proof, began=began, now=time.time())
+        set_health(state, agent, health)
 
     def _log(self, agent: Agent, result: ProbeResult) -> None:
-        if (path := self.settings.diagnostics_log) is None:
+        path = self.settings.diagnostics_log
+        if path is None:
             return
         try:
             files.make_folder(path.parent)

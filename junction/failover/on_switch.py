@@ -2,7 +2,6 @@
 
 import json
 import os
-from contextlib import nullcontext
 
 from junction import files, process
 from junction.config.settings import Hook
@@ -13,21 +12,32 @@ TIMEOUT_SECONDS = 60
 
 
 async def announce_switches(tracker: HealthTracker) -> None:
-    state_file, hook = tracker.state_file, tracker.settings.on_switch
-    path = state_file.path
-    lock = files.try_lock(path.with_name(f"{path.name}.hook")) if path else nullcontext()
+    path = tracker.state_file.path
+    if path is None:
+        await _announce_all(tracker)
+        return
+    lock = files.try_lock(path.with_name(f"{path.name}.hook"))
     # Whoever holds the lock announces them all, in order. It may be the very pass whose hook has started this one.
     if lock is None:
         return
     with lock:
-        while waiting := state_file.read().data.get("unannounced"):
-            if hook and (trouble := await _run(hook, waiting[0], tracker)):
+        await _announce_all(tracker)
+
+
+async def _announce_all(tracker: HealthTracker) -> None:
+    hook = tracker.settings.on_switch
+    while waiting := tracker.state_file.read().data.get("unannounced"):
+        if hook:
+            trouble = await _run_hook(hook, waiting[0], tracker)
+            if trouble:
                 tracker.warn(f"on_switch {trouble}")
-            with state_file.editing() as state:
-                del state.data.get("unannounced", [])[:1]
+        with tracker.state_file.editing() as state:
+            if state.data.get("unannounced"):
+                state.data["unannounced"].pop(0)
 
 
-async def _run(hook: Hook, switch: object, tracker: HealthTracker) -> str | None:
+async def _run_hook(hook: Hook, switch: object, tracker: HealthTracker) -> str | None:
+    """Returns what went wrong, if anything did."""
     facts = json.dumps(switch) + "\n"
     try:
         finished = await process.run(
@@ -35,5 +45,7 @@ async def _run(hook: Hook, switch: object, tracker: HealthTracker) -> str | None
         )
     except (process.StartError, process.TooMuchOutput) as error:
         return f"failed: {error}"
-    said = one_line(ending(tracker.secrets.redactor.text(finished.stderr.text), 200))
-    return None if finished.code == 0 else f"{finished.ending}. {said}"
+    if finished.code == 0:
+        return None
+    stderr = tracker.secrets.redactor.text(finished.stderr.text)
+    return f"{finished.ending}. {one_line(ending(stderr, 200))}"

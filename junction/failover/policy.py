@@ -52,7 +52,9 @@ class Health:
     def rest(self, now: float) -> Rest | None:
         """The rest that the agent is in. One from the future means that the clock was set back, and is void."""
         rest = self.last_rest
-        return rest if rest and rest.since - _CLOCK_SLACK_SECONDS <= now < rest.until else None
+        if rest and rest.since - _CLOCK_SLACK_SECONDS <= now < rest.until:
+            return rest
+        return None
 
 
 @dataclass(frozen=True)
@@ -73,16 +75,15 @@ def decide(
     jitter: float,
 ) -> Decision:
     """`began` is when the task or the probe started, and `jitter` a random number from 0 to 1."""
-    earlier = health.last_rest
-    failed_together = source == "task" and earlier is not None and began < earlier.since <= now
-    streak = max(1, health.streak + (not failed_together))
+    streak = _streak_after_failure(health, source, began, now)
     if source == "task" and failure.is_doubtful:
         source = "doubt"
     rest = Rest(failure.kind, failure.reason, source, now, now + _rest_seconds(failure, streak, jitter))
     # The gate delays, and never vetoes.
     switch = not gate_holds or streak >= streak_limit
     # What a task has learnt stands: a probe knows less, and another task's lesser trouble does not shorten it.
-    if (current := health.rest(now)) and current.source == "task" and (source == "probe" or current.until > rest.until):
+    current = health.rest(now)
+    if current and current.source == "task" and (source == "probe" or current.until > rest.until):
         return Decision(switch or current.kind != failure.kind, Health(streak, current))
     return Decision(switch, Health(streak, rest))
 
@@ -95,14 +96,25 @@ def recovered(health: Health, *, proof: str, began: float, now: float) -> Health
     return Health()
 
 
+def _streak_after_failure(health: Health, source: str, began: float, now: float) -> int:
+    """Tasks that were under way together, and fail together, count as one failure."""
+    earlier = health.last_rest
+    if source == "task" and earlier is not None and began < earlier.since <= now:
+        return max(1, health.streak)
+    return max(1, health.streak + 1)
+
+
 def _rest_seconds(failure: Failure, streak: int, jitter: float) -> float:
     stated = failure.retry_after
-    back_off = FIRST_BACK_OFF_SECONDS * 2.0 ** min(streak - 1, 16) * (1 + _JITTER_SHARE * jitter)
+    doublings = min(streak - 1, 16)
+    back_off = FIRST_BACK_OFF_SECONDS * 2.0**doublings * (1 + _JITTER_SHARE * jitter)
     back_off = min(back_off, LONGEST_BACK_OFF_SECONDS)
     if failure.is_doubtful:
         return min(stated or back_off, back_off)
     if failure.kind == "quota":
-        return QUOTA_REST_SECONDS if stated is None else max(stated, SHORTEST_QUOTA_REST_SECONDS)
+        if stated is None:
+            return QUOTA_REST_SECONDS
+        return max(stated, SHORTEST_QUOTA_REST_SECONDS)
     if failure.kind in UNMENDED_BY_WAITING:
         return BROKEN_REST_SECONDS
     if failure.kind == "rate_limit" and stated:

@@ -23,24 +23,33 @@ _SYSTEM_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin")
 
 
 def environment() -> dict[str, str]:
-    """What the printed schedules set."""
+    """The variables that a printed schedule sets."""
     folders = (folder for folder in os.get_exec_path() if Path(folder).is_absolute())
     variables = {"PATH": os.pathsep.join(dict.fromkeys(folders)), "HOME": str(Path.home())}
     with suppress(KeyError, OSError):
         variables["USER"] = getpass.getuser()
-    carried = {name: value for name, value in sorted(os.environ.items()) if _CARRIED.fullmatch(name) and value}
-    return variables | {name: value for name, value in carried.items() if not _has_a_password(value)}
+    for name, value in sorted(os.environ.items()):
+        if _CARRIED.fullmatch(name) and value and not _has_a_password(value):
+            variables[name] = value
+    return variables
 
 
 def shortest_path(settings: Settings) -> str:
     """A PATH with only the folders in which the config's programs are."""
-    found = (shutil.which(program) for program in (*_ALWAYS_NEEDED, *_programs(settings)))
-    needed = {str(Path(path).parent) for path in found if path}.union(_SYSTEM_FOLDERS)
-    return os.pathsep.join(folder for folder in environment()["PATH"].split(os.pathsep) if folder in needed)
+    needed = set(_SYSTEM_FOLDERS)
+    for program in (*_ALWAYS_NEEDED, *_programs(settings)):
+        path = shutil.which(program)
+        if path:
+            needed.add(str(Path(path).parent))
+    folders = environment()["PATH"].split(os.pathsep)
+    return os.pathsep.join(folder for folder in folders if folder in needed)
 
 
 def lacks(settings: Settings) -> Iterator[str]:
-    """Each with what to do about it. A schedule is no place for a secret, so these are not printed into one."""
+    """What a job under cron will lack, each with what to do about it.
+
+    A schedule is no place for a secret, so these are not printed into one.
+    """
     routed = {str(secret.reference) for secret in settings.secrets() if secret.source == "from_env"}
     for name in sorted(routed):
         yield f"cron does not set {name}; set it there, or route that secret with from_file or from_command"
@@ -49,10 +58,16 @@ def lacks(settings: Settings) -> Iterator[str]:
     for name, value in sorted(os.environ.items()):
         if _CARRIED.fullmatch(name) and _has_a_password(value):
             yield f"cron does not set {name}, which holds a password; give it to the agents under `env`, with from_file"
+    yield from _lacking_sign_ins(settings)
+
+
+def _lacking_sign_ins(settings: Settings) -> Iterator[str]:
     secrets = Secrets(settings.agents)
-    for agent in (agent for agent in settings.agents if agent.cli):
+    for agent in settings.agents:
+        if not agent.cli:
+            continue
         used = secrets.sign_in(agent)
-        if used.variable and used.variable not in agent.env.keys() | environment().keys():
+        if used.variable and used.variable not in agent.env and used.variable not in environment():
             yield (
                 f"cron does not set {used.variable}, by which {agent.name} signs in here; give it to the agent under "
                 "`env`, with from_file or from_command"
@@ -66,17 +81,31 @@ def lacks(settings: Settings) -> Iterator[str]:
 
 def commands_of(probes: Iterable[Probe]) -> Iterator[Command]:
     for probe in probes:
-        yield from [probe.command] if probe.command else commands_of(probe.parts)
+        if probe.command:
+            yield probe.command
+        else:
+            yield from commands_of(probe.parts)
 
 
 def _programs(settings: Settings) -> Iterator[str]:
-    commands: list[Command] = [settings.gate.command, settings.on_switch.command if settings.on_switch else ()]
-    commands += [secret.reference for secret in settings.secrets() if secret.source == "from_command"]
+    for command in _commands(settings):
+        if isinstance(command, str):
+            # Any word of a shell string may be a program.
+            yield from re.findall(r"[\w.+-]+", command)
+        elif command:
+            yield command[0]
+
+
+def _commands(settings: Settings) -> Iterator[Command]:
+    yield settings.gate.command
+    if settings.on_switch:
+        yield settings.on_switch.command
+    for secret in settings.secrets():
+        if secret.source == "from_command":
+            yield secret.reference
     for agent in settings.agents:
-        commands += [agent.cli or agent.run or (), *commands_of(agent.probes)]
-    for command in commands:
-        # Any word of a shell string may be a program.
-        yield from re.findall(r"[\w.+-]+", command) if isinstance(command, str) else command[:1]
+        yield agent.cli or agent.run or ()
+        yield from commands_of(agent.probes)
 
 
 def _has_a_password(value: str) -> bool:

@@ -53,8 +53,11 @@ def _is_unlabelled_message(text: str) -> bool:
 
 
 def _first_match(patterns: list[str], text: str) -> re.Match[str] | None:
-    matches = (_compiled(pattern, re.IGNORECASE).match(text) for pattern in patterns)
-    return next(filter(None, matches), None)
+    for pattern in patterns:
+        found = _compiled(pattern, re.IGNORECASE).match(text)
+        if found:
+            return found
+    return None
 
 
 @cache

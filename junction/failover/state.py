@@ -33,43 +33,51 @@ class State:
     """A view of the file's JSON. What it does not know, such as an agent since removed, is kept as it is."""
 
     def __init__(self, data: dict[str, Any], agents: tuple[Agent, ...]) -> None:
-        first = agents[0].name if agents else None
-        blank = {
-            "active": first,
+        self._agents = agents
+        self.data: dict[str, Any] = {
+            "version": FORMAT_VERSION,
+            "active": agents[0].name if agents else None,
             "last_switch": None,
             "switches": 0,
             "agents": {},
             "telemetry": {"last_collapse": None},
         }
-        self.data: dict[str, Any] = {
-            "version": FORMAT_VERSION,
-            **blank,
-            **{k: v for k, v in data.items() if v is not None},
-        }
-        self._agents = agents
+        for key, value in data.items():
+            if value is not None:
+                self.data[key] = value
         for agent in agents:
             self._take_own_entry(agent)
-            unchecked = {"status": "offline", "last_check": None, "last_probe": None, "consecutive_failures": 0}
-            self.data["agents"][agent.name] = {
-                "name": agent.name,
-                **unchecked,
-                **self.data["agents"].get(agent.name, {}),
-                "identity": agent.identity,
-            }
+            self._complete_entry(agent)
 
     def _take_own_entry(self, agent: Agent) -> None:
         """Another recipe may give the name to another agent. That one's rest is set aside, for when it comes back."""
         entry = self.data["agents"].get(agent.name, {})
         if entry.get("identity", agent.identity) == agent.identity:
             return
-        aside = self.data.get("namesakes", {}) | {f"{entry['identity']} {agent.name}": entry}
-        self.data["agents"][agent.name] = aside.pop(f"{agent.identity} {agent.name}", {})
-        resting = {key: other for key, other in aside.items() if other.get("rest")}
-        self.data["namesakes"] = {key: other for key, other in resting.items() if other["rest"]["until"] > time.time()}
+        namesakes = dict(self.data.get("namesakes", {}))
+        namesakes[f"{entry['identity']} {agent.name}"] = entry
+        self.data["agents"][agent.name] = namesakes.pop(f"{agent.identity} {agent.name}", {})
+        self.data["namesakes"] = {key: other for key, other in namesakes.items() if _is_resting(other)}
+
+    def _complete_entry(self, agent: Agent) -> None:
+        entry = {
+            "name": agent.name,
+            "status": "offline",
+            "last_check": None,
+            "last_probe": None,
+            "consecutive_failures": 0,
+        }
+        entry.update(self.data["agents"].get(agent.name, {}))
+        entry["identity"] = agent.identity
+        self.data["agents"][agent.name] = entry
 
     @property
     def active(self) -> Agent:
-        return next((agent for agent in self._agents if agent.name == self.data["active"]), self._agents[0])
+        """The first agent stands in for one that is no longer in the config."""
+        for agent in self._agents:
+            if agent.name == self.data["active"]:
+                return agent
+        return self._agents[0]
 
     @property
     def revision(self) -> object:
@@ -81,27 +89,35 @@ class State:
             if announce:
                 switch = {"from": self.data["active"], "to": agent.name, "kind": kind, "reason": reason}
                 self.data.setdefault("unannounced", []).append(switch)
-            self.data |= {"last_switch": now_text(), "switches": self.data["switches"] + 1}
-        self.data |= {"active": agent.name, "pinned": agent.name if pin else None}
+            self.data["last_switch"] = now_text()
+            self.data["switches"] += 1
+        self.data["active"] = agent.name
+        self.data["pinned"] = agent.name if pin else None
         self.data["decisions"] = self.data.get("decisions", 0) + 1
 
     @property
     def parked(self) -> dict[str, Any]:
-        """By its folder, each run that waits for an agent: {agents, position}."""
+        """The runs that wait for an agent. Each run's folder maps to its `agents` and its `position`."""
         parked: dict[str, Any] = self.data.setdefault("parked", {})
         return parked
 
     def health(self, name: str) -> Health:
         entry = self.data["agents"][name]
-        return Health(entry["consecutive_failures"], Rest(**entry["rest"]) if entry.get("rest") else None)
+        streak = entry["consecutive_failures"]
+        if entry.get("rest"):
+            return Health(streak, Rest(**entry["rest"]))
+        return Health(streak)
 
     def set_health(self, name: str, health: Health) -> None:
-        self.data["agents"][name] |= {
-            "status": "offline" if health.last_rest else "online",
-            "last_check": now_text(),
-            "consecutive_failures": health.streak,
-            "rest": asdict(health.last_rest) if health.last_rest else None,
-        }
+        entry = self.data["agents"][name]
+        entry["last_check"] = now_text()
+        entry["consecutive_failures"] = health.streak
+        if health.last_rest:
+            entry["status"] = "offline"
+            entry["rest"] = asdict(health.last_rest)
+        else:
+            entry["status"] = "online"
+            entry["rest"] = None
 
     def set_probe(self, name: str, record: dict[str, object]) -> None:
         self.data["agents"][name]["last_probe"] = record
@@ -113,24 +129,29 @@ class StateFile:
         self._agents = settings.agents
         self._warn = warn
         self._in_memory = State({}, self._agents)
-        self._last_read: tuple[bytes, State | None] | None = None
+        self._last_content: bytes | None = None
+        self._last_parsed: State | None = None
 
     def read(self) -> State:
-        """Not to be changed. It needs no lock, since the file is only ever replaced whole."""
+        """The caller must not change the state. Reading needs no lock, since the file is only ever replaced whole."""
         if self.path is None:
             return self._in_memory
         # Every task asks several times, and with many agents the parsing would cost more than the task.
         content = _content(self.path)
-        if self._last_read is None or self._last_read[0] != content:
-            self._last_read = content, self._parse(content)
-        if state := self._last_read[1]:
-            return state
+        if content != self._last_content:
+            self._last_parsed = self._parse(content)
+            self._last_content = content
+        if self._last_parsed:
+            return self._last_parsed
+        # The file is damaged, and an edit sets it aside.
         with self.editing() as state:
             return state
 
     def peek(self) -> State:
-        """For a view, which must write nothing, not even to set a damaged file aside."""
-        return (self.path and self._parse(_content(self.path))) or State({}, self._agents)
+        """Read the state for a view, which must write nothing, not even to set a damaged file aside."""
+        if self.path is None:
+            return State({}, self._agents)
+        return self._parse(_content(self.path)) or State({}, self._agents)
 
     def is_damaged(self) -> bool:
         return self.path is not None and self._parse(_content(self.path)) is None
@@ -151,8 +172,9 @@ class StateFile:
             yield state
 
     async def edit(self, change: Callable[[State], T]) -> T:
-        """The same, while the event loop goes on with its other work."""
-        if (path := self.path) is None:
+        """Like `editing`, but the event loop goes on with its other work while this waits for the lock."""
+        path = self.path
+        if path is None:
             return change(self._in_memory)
         with _explained(path), await files.locked_in_turn(path), self._changing(path) as state:
             return change(state)
@@ -166,7 +188,8 @@ class StateFile:
     def _parse(self, content: bytes) -> State | None:
         """None if the file is damaged."""
         with suppress(ValueError, RecursionError):
-            match data := json.loads(content):
+            data = json.loads(content)
+            match data:
                 case {"version": int(version)} if version > FORMAT_VERSION:
                     raise StateError(f"{self.path} was written by a newer junction; upgrade this one")
             if _validator().is_valid(data):
@@ -178,6 +201,11 @@ class StateFile:
         path.resolve().rename(aside)
         self._warn(f"the state file was damaged; it is kept as {aside}, and a new one is begun")
         return State({}, self._agents)
+
+
+def _is_resting(entry: dict[str, Any]) -> bool:
+    rest = entry.get("rest")
+    return bool(rest and rest["until"] > time.time())
 
 
 @contextmanager
@@ -199,4 +227,5 @@ def _content(path: Path) -> bytes:
 
 @cache
 def _validator() -> jsonschema_rs.Validator:
-    return jsonschema_rs.validator_for(json.loads(Path(__file__).with_name("state.schema.json").read_bytes()))
+    schema = json.loads(Path(__file__).with_name("state.schema.json").read_bytes())
+    return jsonschema_rs.validator_for(schema)

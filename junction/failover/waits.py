@@ -53,61 +53,103 @@ _RESET = rf"""
 def stated_wait(text: str, now: float) -> float | None:
     """Seconds from now, or None if the text states no wait that can be read."""
     text = re.sub(r"\s+", " ", text)
-    for reader in (_epoch, _length, _reset):
+    for reader in (_read_epoch, _read_length, _read_reset):
         with suppress(ValueError, KeyError, OverflowError, OSError):
-            if (seconds := reader(text, now)) is not None and seconds <= LONGEST_WAIT_SECONDS:
+            seconds = reader(text, now)
+            if seconds is not None and seconds <= LONGEST_WAIT_SECONDS:
                 return round(max(seconds, 0), 3)
     return None
 
 
-def _last(pattern: str, text: str) -> re.Match[str] | None:
+def _last_match(pattern: str, text: str) -> re.Match[str] | None:
     """After several tries, the last error is the one that holds."""
-    return [None, *re.finditer(pattern, text, re.IGNORECASE)][-1]
-
-
-def _epoch(text: str, now: float) -> float | None:
-    # A stated number of seconds does not depend on this machine's clock being right.
-    if found := _last(rf"resets_in_seconds\W{{1,6}}({_NUMBER})", text):
-        return float(found[1])
-    return int(found[1]) - now if (found := _last(_EPOCH, text)) else None
-
-
-def _length(text: str, now: float) -> float | None:
-    if found := _last(_LENGTH, text):
-        parts = re.findall(_PART, found[1].lower())
-        return sum(float(number) * (_UNITS.get(unit[:3]) or _UNITS[unit[0]]) for number, unit in parts)
-    if found := _last(_TIME_SPAN, text):
-        return sum(int(number or 0) * _UNITS[unit] for number, unit in zip(found.groups(), "dhms", strict=True))
-    if found := _last(_MILLISECONDS_FIELD, text):
-        return float(found[1]) / 1000
-    return float(found[1]) if (found := _last(_SECONDS_FIELD, text)) else None
-
-
-def _reset(text: str, now: float) -> float | None:
-    matches = re.finditer(_RESET, text, re.IGNORECASE | re.VERBOSE)
-    found = [None, *(m for m in matches if m["hour"] or m["iso"] or m["month"] or m["month_last"])][-1]
-    if found is None:
+    matches = list(re.finditer(pattern, text, re.IGNORECASE))
+    if not matches:
         return None
+    return matches[-1]
+
+
+def _read_epoch(text: str, now: float) -> float | None:
+    """Read a reset that is given in seconds since 1970."""
+    # A stated number of seconds does not depend on this machine's clock being right.
+    found = _last_match(rf"resets_in_seconds\W{{1,6}}({_NUMBER})", text)
+    if found:
+        return float(found[1])
+    found = _last_match(_EPOCH, text)
+    if found:
+        return int(found[1]) - now
+    return None
+
+
+def _read_length(text: str, now: float) -> float | None:
+    """Read a length of time, such as "try again in 2m 30s"."""
+    found = _last_match(_LENGTH, text)
+    if found:
+        parts = re.findall(_PART, found[1].lower())
+        return sum(float(number) * _seconds_in(unit) for number, unit in parts)
+    found = _last_match(_TIME_SPAN, text)
+    if found:
+        return sum(int(number or 0) * _UNITS[unit] for number, unit in zip(found.groups(), "dhms", strict=True))
+    found = _last_match(_MILLISECONDS_FIELD, text)
+    if found:
+        return float(found[1]) / 1000
+    found = _last_match(_SECONDS_FIELD, text)
+    if found:
+        return float(found[1])
+    return None
+
+
+def _seconds_in(unit: str) -> float:
+    """The first letter tells the unit, except that milliseconds begin like minutes."""
+    return _UNITS.get(unit[:3]) or _UNITS[unit[0]]
+
+
+def _read_reset(text: str, now: float) -> float | None:
+    """Read a date or a time of day, such as "resets at 3pm"."""
+    matches = re.finditer(_RESET, text, re.IGNORECASE | re.VERBOSE)
+    resets = [found for found in matches if found["hour"] or found["iso"] or found["month"] or found["month_last"]]
+    if not resets:
+        return None
+    found = resets[-1]
     zone = _zone(found)
+    today = datetime.fromtimestamp(now, zone).date()
+    moments = [_moment(found, day, zone) for day in _days(found, today)]
+    for moment in moments:
+        if moment > now - _JUST_PASSED.total_seconds():
+            return moment - now
+    return moments[-1] - now
+
+
+def _moment(found: re.Match[str], day: date, zone: tzinfo | None) -> float:
+    """The stated time of day on that day, in seconds since 1970."""
     hour = int(found["hour"] or 0)
     if found["half"]:
-        hour = hour % 12 + (12 if found["half"].lower() == "p" else 0)
-    clock = hour, int(found["minute"] or 0), int(found["second"] or 0)
-    days = _days(found, datetime.fromtimestamp(now, zone).date())
-    moments = [datetime(day.year, day.month, day.day, *clock, tzinfo=zone).timestamp() for day in days]
-    return next((moment for moment in moments if moment > now - _JUST_PASSED.total_seconds()), moments[-1]) - now
+        hour %= 12
+        if found["half"].lower() == "p":
+            hour += 12
+    minute = int(found["minute"] or 0)
+    second = int(found["second"] or 0)
+    return datetime(day.year, day.month, day.day, hour, minute, second, tzinfo=zone).timestamp()
 
 
 def _days(found: re.Match[str], today: date) -> list[date]:
     """The days that could be meant, earliest first."""
     if found["iso"]:
         return [date.fromisoformat(found["iso"].replace("/", "-"))]
-    if month_name := found["month"] or found["month_last"]:
-        month, day = _MONTHS.index(month_name[:3].lower()) + 1, int(found["day"] or found["day_first"])
-        named = date(int(found["year"] or today.year), month, day)
-        return [named] if found["year"] or named >= today else [named.replace(year=today.year + 1)]
-    week = [today + timedelta(days) for days in range(bool(found["tomorrow"]), 8)]
-    return [day for day in week if not found["weekday"] or _WEEKDAYS[day.weekday()] == found["weekday"].lower()]
+    month_name = found["month"] or found["month_last"]
+    if month_name:
+        year = int(found["year"] or today.year)
+        month = _MONTHS.index(month_name[:3].lower()) + 1
+        named = date(year, month, int(found["day"] or found["day_first"]))
+        if not found["year"] and named < today:
+            named = named.replace(year=today.year + 1)
+        return [named]
+    days = [today + timedelta(days=ahead) for ahead in range(8)]
+    if found["tomorrow"]:
+        days.remove(today)
+    if found["weekday"]:
+        return [day for day in days if _WEEKDAYS[day.weekday()] == found["weekday"].lower()]
+    return days
 
 
 def _zone(found: re.Match[str]) -> tzinfo | None:
@@ -116,7 +158,13 @@ def _zone(found: re.Match[str]) -> tzinfo | None:
         return ZoneInfo(found["region"])
     if found["sign"]:
         offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
-        return timezone(offset if found["sign"] == "+" else -offset)
+        if found["sign"] == "-":
+            offset = -offset
+        return timezone(offset)
     if found["abbreviation"]:
         return timezone(timedelta(hours=_ZONE_HOURS[found["abbreviation"].lower()]))
-    return UTC if found["iso"] and "T" in found[0][found.end("iso") - found.start() :][:1] else None
+    if found["iso"]:
+        after_the_date = found.string[found.end("iso") : found.end()]
+        if after_the_date.startswith("T"):
+            return UTC
+    return None

@@ -12,7 +12,8 @@ from junction.failover.health import HealthTracker
 from junction.process import system
 from junction.text import clock_time, one_line, suggestion
 
-_EXIT_NOT_EXECUTABLE, _EXIT_NOT_FOUND = 126, 127
+_EXIT_NOT_EXECUTABLE = 126
+_EXIT_NOT_FOUND = 127
 
 
 def _tracker() -> HealthTracker:
@@ -38,12 +39,19 @@ def tick_command() -> int:
     if tracker.settings.resume_parked:
         from junction.runner.stored.parked import restart_parked
 
-        summary |= {"resumed": resumed} if (resumed := restart_parked(tracker)) else {}
+        resumed = restart_parked(tracker)
+        if resumed:
+            summary["resumed"] = resumed
     say_json(summary)
     # Cron mails what goes to standard error.
-    if "switched_to" in summary or "collapse" in summary:
-        warn(f"switched to {summary['active']}" if "switched_to" in summary else "no agent is up")
-    return 0 if summary["active_ok"] or "switched_to" in summary else EXIT_FAILED
+    if "switched_to" in summary:
+        warn(f"switched to {summary['active']}")
+        return 0
+    if "collapse" in summary:
+        warn("no agent is up")
+    if not summary["active_ok"]:
+        return EXIT_FAILED
+    return 0
 
 
 @click.command("failback")
@@ -56,7 +64,7 @@ def failback_command() -> None:
       junction failback
     """
     agent = complete(Pass(_tracker()).failback())
-    say_json({"failed_back_to": agent and agent.name})
+    say_json({"failed_back_to": agent.name if agent else None})
 
 
 @click.command("status")
@@ -73,13 +81,20 @@ def status_command(as_json: bool) -> None:
     if as_json:
         say_json(status)
         return
-    say_table([[name, row["status"], row["probe"]["method"], _trouble(row)] for name, row in status["agents"].items()])
+    table = []
+    for name, row in status["agents"].items():
+        table.append([name, row["status"], row["probe"]["method"], _describe_trouble(row)])
+    say_table(table)
     say(f"active: {status['active']}")
 
 
-def _trouble(row: dict[str, Any]) -> str:
-    back = f", resting until {clock_time(row['rests_until'])}" if row["rests_until"] else ""
-    return f"{row['kind']}{back}: {one_line(row['reason'])}" if row["kind"] else ""
+def _describe_trouble(row: dict[str, Any]) -> str:
+    if not row["kind"]:
+        return ""
+    trouble = row["kind"]
+    if row["rests_until"]:
+        trouble += f", resting until {clock_time(row['rests_until'])}"
+    return f"{trouble}: {one_line(row['reason'])}"
 
 
 @click.command("switch")
@@ -95,8 +110,10 @@ def switch_command(name: str, reason: str, pin: bool) -> None:
       junction switch codex --pin --reason "trying it for a week"
     """
     tracker = _tracker()
-    if (agent := tracker.settings.agent(name)) is None:
-        raise UsageError(f"unknown agent `{name}`{suggestion(name, (known.name for known in tracker.settings.agents))}")
+    agent = tracker.settings.agent(name)
+    if agent is None:
+        known_names = [known.name for known in tracker.settings.agents]
+        raise UsageError(f"unknown agent `{name}`{suggestion(name, known_names)}")
     complete(Pass(tracker).switch(agent, reason, pin=pin))
     say(f"active: {name}")
 
@@ -133,4 +150,6 @@ def exec_command(command: tuple[str, ...]) -> int:
         return system.become(command, env)
     except (OSError, ValueError) as error:
         warn(f"cannot start `{command[0]}`: {getattr(error, 'strerror', error)}")
-        return _EXIT_NOT_FOUND if isinstance(error, FileNotFoundError) else _EXIT_NOT_EXECUTABLE
+        if isinstance(error, FileNotFoundError):
+            return _EXIT_NOT_FOUND
+        return _EXIT_NOT_EXECUTABLE

@@ -1,4 +1,4 @@
-"""`cron`."""
+"""The `cron` command, which prints a schedule for cron, systemd or the Task Scheduler."""
 
 import shlex
 import sys
@@ -34,15 +34,13 @@ def cron_command(systemd: bool, windows: bool) -> None:
     if settings.config_path is None:
         raise UsageError("a schedule needs a config; write junction.yaml, or name one with -c FILE")
     # -P, or a folder named junction in cron's working directory would be imported instead.
-    commands = [
-        [sys.executable, "-P", "-m", "junction", "--config", str(settings.config_path), name] for name in _PASSES
-    ]
-    if any("\n" in word for word in (*commands[0], *schedule.environment().values())):
+    junction = [sys.executable, "-P", "-m", "junction", "--config", str(settings.config_path)]
+    commands = [[*junction, name] for name in _PASSES]
+    if any("\n" in word for word in (*junction, *schedule.environment().values())):
         raise UsageError("a schedule cannot hold a path with a line break in it")
     if windows:
         for command in commands:
-            task = ["schtasks", "/Create", "/F", "/TN", f"junction {command[-1]}", "/SC", "MINUTE", "/MO", str(MINUTES)]
-            say(list2cmdline([*task, "/TR", list2cmdline(command)]))
+            say(_scheduled_task(command))
         return
     text = _systemd(commands) if systemd else _short_crontab(commands, settings)
     for lack in schedule.lacks(settings):
@@ -50,7 +48,13 @@ def cron_command(systemd: bool, windows: bool) -> None:
     say(text)
 
 
+def _scheduled_task(command: list[str]) -> str:
+    task = ["schtasks", "/Create", "/F", "/TN", f"junction {command[-1]}", "/SC", "MINUTE", "/MO", str(MINUTES)]
+    return list2cmdline([*task, "/TR", list2cmdline(command)])
+
+
 def _short_crontab(commands: list[list[str]], settings: Settings) -> str:
+    """The lines have the user's whole PATH if that fits, and otherwise only the folders that are needed."""
     whole = schedule.environment()
     for variables in (whole, whole | {"PATH": schedule.shortest_path(settings)}):
         text = _crontab(commands, variables)
@@ -65,7 +69,11 @@ def _crontab(commands: list[list[str]], environment: dict[str, str]) -> str:
         return r"\%".join(map(shlex.quote, word.split("%")))
 
     variables = " ".join(f"{name}={quoted(value)}" for name, value in environment.items())
-    return "\n".join(f"*/{MINUTES} * * * * {variables} {' '.join(map(quoted, line))} >/dev/null" for line in commands)
+    lines = []
+    for command in commands:
+        words = " ".join(quoted(word) for word in command)
+        lines.append(f"*/{MINUTES} * * * * {variables} {words} >/dev/null")
+    return "\n".join(lines)
 
 
 def _systemd(commands: list[list[str]]) -> str:
@@ -73,7 +81,11 @@ def _systemd(commands: list[list[str]]) -> str:
         return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
     variables = " ".join(quoted(f"{name}={value}") for name, value in schedule.environment().items())
-    starts = "\n".join("ExecStart=-" + " ".join(map(quoted, command)).replace("$", "$$") for command in commands)
+    lines = []
+    for command in commands:
+        words = " ".join(quoted(word) for word in command)
+        lines.append("ExecStart=-" + words.replace("$", "$$"))
+    starts = "\n".join(lines)
     return f"""\
 # ~/.config/systemd/user/junction.service
 [Unit]

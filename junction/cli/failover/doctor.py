@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""The `doctor` command, which says what would go wrong in an unattended pass or run."""
 
 import os
 import sys
@@ -29,29 +29,41 @@ def doctor_command(explain: BinaryIO | None) -> int:
       my-agent 2>&1 | junction doctor --explain -
     """
     if explain:
-        from junction.failover.classifier import classify
-
-        failure = classify(explain.read().decode(errors="replace"), now=time.time())
-        say_json({"kind": failure.kind, "retry_after_s": failure.retry_after})
+        _explain(explain.read().decode(errors="replace"))
         return 0
     settings = current_settings()
     say(f"ok: config: {settings.config_path or 'none, so the agents are the CLIs on PATH'}")
     tracker = HealthTracker(settings, warn)
-    for agent in settings.agents:
-        if agent.cli:
-            used = tracker.secrets.sign_in(agent)
-            say(f"{'note' if used.overrides else 'ok'}: agent {agent.name}: in this shell it uses {used.describe()}")
-    for lack in schedule.lacks(settings) if sys.platform != "win32" else ():
-        say(f"note: {lack}")
-    _become_like_cron(settings)
+    _say_sign_ins(tracker)
+    if sys.platform != "win32":  # A scheduled task has the user's environment.
+        for lack in schedule.lacks(settings):
+            say(f"note: {lack}")
+        _become_like_cron(settings)
     return complete(_report(tracker))
 
 
+def _explain(error_text: str) -> None:
+    from junction.failover.classifier import classify
+
+    failure = classify(error_text, now=time.time())
+    say_json({"kind": failure.kind, "retry_after_s": failure.retry_after})
+
+
+def _say_sign_ins(tracker: HealthTracker) -> None:
+    for agent in tracker.settings.agents:
+        if agent.cli:
+            used = tracker.secrets.sign_in(agent)
+            level = "note" if used.overrides else "ok"
+            say(f"{level}: agent {agent.name}: in this shell it uses {used.describe()}")
+
+
 def _become_like_cron(settings: Settings) -> None:
-    if sys.platform == "win32":
-        return  # A scheduled task has the user's environment.
+    """Keep only the variables that the schedule sets, and those that the user has been told to set there."""
     named = {secret.reference for secret in settings.secrets()} | {"LAYA_API_KEY"}
-    kept = schedule.environment() | {name: value for name, value in os.environ.items() if name in named}
+    kept = schedule.environment()
+    for name, value in os.environ.items():
+        if name in named:
+            kept[name] = value
     os.environ.clear()
     os.environ.update(kept)
 
@@ -62,5 +74,6 @@ async def _report(tracker: HealthTracker) -> int:
     code = 0
     async for finding in findings(tracker):
         say(tracker.secrets.redactor.text(f"{finding.level}: {finding.text}"))
-        code = EXIT_FAILED if finding.level == "problem" else code
+        if finding.level == "problem":
+            code = EXIT_FAILED
     return code

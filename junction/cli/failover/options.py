@@ -19,7 +19,7 @@ def current_settings() -> Settings:
 
 
 def complete(work: Coroutine[Any, Any, T]) -> T:
-    """A signal ends the probes that are under way, and then the command."""
+    """Run the work to its end. A signal ends the probes that are under way, and then the command."""
 
     async def stoppable() -> T:
         working = asyncio.create_task(work)
