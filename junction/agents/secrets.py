@@ -32,25 +32,36 @@ class Secrets:
             for name, value in agent.env.items():
                 if isinstance(value, str):
                     self.redactor.learn_variable(name, value)
-                elif isinstance(value, Secret) and value.source == "from_env":
-                    self._routed.add(str(value.reference))
-                    self.redactor.learn(os.environ.get(str(value.reference), ""))
-                elif isinstance(value, Secret) and value.source == "from_file" and Path(str(value.reference)).is_file():
-                    # Any agent or command might print this file, long before its owner is needed.
-                    self.redactor.learn(_read(value, missing_ok=True))
+                elif isinstance(value, Secret):
+                    self._learn(value)
+
+    def _learn(self, secret: Secret) -> None:
+        reference = str(secret.reference)
+        if secret.source == "from_env":
+            self._routed.add(reference)
+            self.redactor.learn(os.environ.get(reference, ""))
+        elif secret.source == "from_file" and Path(reference).is_file():
+            # Any agent or command might print this file, long before its owner is needed.
+            self.redactor.learn(_read(secret, missing_ok=True))
 
     def routed(self, *, but_to: Agent | None) -> set[str]:
-        """The variables that hold an agent's secret, or the hub's."""
-        own = but_to.env.values() if but_to else ()
-        secrets = (value for value in own if isinstance(value, Secret))
-        return self._routed - {str(secret.reference) for secret in secrets if secret.source == "from_env"}
+        """The variables that hold the hub's secrets, or those of any agent other than `but_to`."""
+        variables = set(self._routed)
+        if but_to:
+            for value in but_to.env.values():
+                if isinstance(value, Secret) and value.source == "from_env":
+                    variables.discard(str(value.reference))
+        return variables
 
     async def environment(self, agent: Agent) -> dict[str, str]:
-        secrets = {name: value for name, value in agent.env.items() if isinstance(value, Secret)}
-        return self._without_secrets(agent) | {name: await self.fetch(name, value) for name, value in secrets.items()}
+        env = self._without_secrets(agent)
+        for name, value in agent.env.items():
+            if isinstance(value, Secret):
+                env[name] = await self.fetch(name, value)
+        return env
 
     def sign_in(self, agent: Agent) -> "SignIn":
-        """Of a `cli` agent."""
+        """Which credential a `cli` agent will use."""
         from junction.agents import sign_in
 
         return sign_in.find(agent.cli or "", self._without_secrets(agent))
@@ -61,8 +72,10 @@ class Secrets:
         for name, value in agent.env.items():
             if value is None:
                 env.pop(name, None)
+            elif isinstance(value, str):
+                env[name] = value
             else:
-                env[name] = value if isinstance(value, str) else MASK
+                env[name] = MASK
         return env
 
     async def fetch(self, name: str, secret: Secret) -> str:
@@ -79,22 +92,30 @@ class Secrets:
 
 async def _fetch(secret: Secret, redactor: Redactor) -> str:
     if secret.source == "from_env":
-        value, problem = os.environ.get(str(secret.reference), ""), f"{secret.reference} is not set"
+        value = os.environ.get(str(secret.reference), "")
+        problem_if_empty = f"{secret.reference} is not set"
     elif secret.source == "from_file":
-        value, problem = _read(secret), f"{secret.reference} is empty"
+        value = _read(secret)
+        problem_if_empty = f"{secret.reference} is empty"
     else:
-        from junction import process
-
-        finished = await process.run(
-            secret.reference, cwd=secret.folder, env=os.environ, timeout=_COMMAND_TIMEOUT_SECONDS
-        )
-        if finished.code != 0:
-            said = one_line(ending(redactor.text(finished.stderr.text), 200))
-            raise SecretError(f"its command {finished.ending}" + (f": {said}" if said else ""))
-        value, problem = finished.stdout.text, "its command printed nothing"
+        value = await _run_command(secret, redactor)
+        problem_if_empty = "its command printed nothing"
     if not value.strip():
-        raise SecretError(problem)
+        raise SecretError(problem_if_empty)
     return value.strip()
+
+
+async def _run_command(secret: Secret, redactor: Redactor) -> str:
+    from junction import process
+
+    finished = await process.run(secret.reference, cwd=secret.folder, env=os.environ, timeout=_COMMAND_TIMEOUT_SECONDS)
+    if finished.code != 0:
+        problem = f"its command {finished.ending}"
+        said = one_line(ending(redactor.text(finished.stderr.text), 200))
+        if said:
+            problem += f": {said}"
+        raise SecretError(problem)
+    return finished.stdout.text
 
 
 def _read(secret: Secret, *, missing_ok: bool = False) -> str:

@@ -17,7 +17,7 @@ CLAUDE_BILLED_BY = (*_CLAUDE_CLOUDS, "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"
 @dataclass(frozen=True)
 class SignIn:
     variable: str | None = None
-    """The one that it takes its credential from."""
+    """The variable from which the CLI takes its credential."""
     stored: str | None = None
     """The credential that it has stored, in words."""
     is_in_a_keychain: bool = False
@@ -34,37 +34,53 @@ class SignIn:
                 f"env: {{{self.variable}: null}}"
             )
         used = self.variable or self.stored or "no sign-in or key that junction can see"
-        return f"{used}; {self.remark}" if self.remark else used
+        if self.remark:
+            return f"{used}; {self.remark}"
+        return used
 
 
 def find(cli: str, env: Mapping[str, str]) -> SignIn:
-    """From variables and files alone. No value is kept, and no CLI is started."""
+    """Find the CLI's credential from variables and files alone. No value is kept, and no CLI is started."""
     home = Path(env.get("HOME") or Path.home())
     finder = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}[cli]
     return finder(env, home)
 
 
 def _claude(env: Mapping[str, str], home: Path) -> SignIn:
-    moved = env.get("CLAUDE_CONFIG_DIR")
-    folder = Path(moved or home / ".claude")
+    chosen_folder = env.get("CLAUDE_CONFIG_DIR")
+    folder = Path(chosen_folder or home / ".claude")
     in_a_file = "claudeAiOauth" in _read(folder / ".credentials.json")
     # On macOS the sign-in is in the keychain, and only the account's name is in a file.
-    in_a_keychain = sys.platform == "darwin" and "oauthAccount" in _read(Path(moved or home) / ".claude.json")
+    account_file = Path(chosen_folder or home) / ".claude.json"
+    in_a_keychain = sys.platform == "darwin" and "oauthAccount" in _read(account_file)
+    stored = None
+    if in_a_file or in_a_keychain:
+        stored = "your Claude sign-in"
+
     variable = first_set(env, *CLAUDE_BILLED_BY, "CLAUDE_CODE_OAUTH_TOKEN")
-    stored = "your Claude sign-in" if in_a_file or in_a_keychain else None
-    if variable not in CLAUDE_BILLED_BY and (setting := _billed_by_settings(folder / "settings.json")):
-        remark = f"it goes before {stored}" if stored else ""
-        return SignIn(stored=f"{setting} in {folder / 'settings.json'}", remark=remark)
-    if stored is None and variable in CLAUDE_BILLED_BY and env.get("CLAUDE_CODE_OAUTH_TOKEN"):
+    if variable not in CLAUDE_BILLED_BY:
+        settings_file = folder / "settings.json"
+        setting = _billed_by_settings(settings_file)
+        if setting:
+            remark = f"it goes before {stored}" if stored else ""
+            return SignIn(stored=f"{setting} in {settings_file}", remark=remark)
+    elif stored is None and env.get("CLAUDE_CODE_OAUTH_TOKEN"):
         stored = "the sign-in in CLAUDE_CODE_OAUTH_TOKEN"
     return SignIn(variable, stored, is_in_a_keychain=in_a_keychain and not in_a_file)
 
 
 def _billed_by_settings(path: Path) -> str | None:
+    """The name of a setting in this file that gives Claude Code a key or a cloud, if there is one."""
     settings = _read(path)
-    given = settings.get("env")
-    variables = {name: str(value) for name, value in given.items() if value} if isinstance(given, dict) else {}
-    return first_set(variables, *CLAUDE_BILLED_BY) or ("apiKeyHelper" if settings.get("apiKeyHelper") else None)
+    env = settings.get("env")
+    if isinstance(env, dict):
+        variables = {name: str(value) for name, value in env.items() if value}
+        variable = first_set(variables, *CLAUDE_BILLED_BY)
+        if variable:
+            return variable
+    if settings.get("apiKeyHelper"):
+        return "apiKeyHelper"
+    return None
 
 
 def _codex(env: Mapping[str, str], home: Path) -> SignIn:
@@ -75,13 +91,17 @@ def _codex(env: Mapping[str, str], home: Path) -> SignIn:
         config = tomllib.loads((folder / "config.toml").read_text(encoding="utf-8"))
         variable = config["model_providers"][config["model_provider"]]["env_key"]
         return SignIn(first_set(env, variable))
-    saved, variable = _read(folder / "auth.json"), first_set(env, "CODEX_API_KEY")
+    saved = _read(folder / "auth.json")
+    variable = first_set(env, "CODEX_API_KEY")
     if saved.get("tokens"):
         return SignIn(variable, "your ChatGPT sign-in")
-    if saved.get("OPENAI_API_KEY") and not variable:
+    if variable:
+        return SignIn(variable)
+    if saved.get("OPENAI_API_KEY"):
         return SignIn(stored="the API key that it has stored")
-    is_misled = env.get("OPENAI_API_KEY") and not variable
-    return SignIn(variable, remark="Codex takes a key from CODEX_API_KEY, not OPENAI_API_KEY" if is_misled else "")
+    if env.get("OPENAI_API_KEY"):
+        return SignIn(remark="Codex takes a key from CODEX_API_KEY, not OPENAI_API_KEY")
+    return SignIn()
 
 
 def _gemini(env: Mapping[str, str], home: Path) -> SignIn:
@@ -94,13 +114,17 @@ def _gemini(env: Mapping[str, str], home: Path) -> SignIn:
 
 def _opencode(env: Mapping[str, str], home: Path) -> SignIn:
     folder = Path(env.get("XDG_DATA_HOME") or home / ".local/share") / "opencode"
-    if providers := _read(folder / "auth.json"):
+    providers = _read(folder / "auth.json")
+    if providers:
         return SignIn(stored=f"what it has stored for {', '.join(providers)}")
     return SignIn(first_set(env, "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "OPENCODE_API_KEY"))
 
 
 def first_set(env: Mapping[str, str], *names: str) -> str | None:
-    return next((name for name in names if env.get(name, "").lower() not in ("", "0", "false")), None)
+    for name in names:
+        if env.get(name, "").lower() not in ("", "0", "false"):
+            return name
+    return None
 
 
 def _read(path: Path) -> dict[str, Any]:
