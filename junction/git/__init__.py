@@ -32,8 +32,13 @@ REPOSITORY_VARIABLES = (
     "GIT_AUTHOR_DATE",
 )
 """Git sets these for its hooks. They point at the user's own repository and index, or at the commit under way."""
-_PATHSPEC_VARIABLES = tuple(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE"))
-_IDENTITY = {f"GIT_{who}_{what}": "junction" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+_PATHSPEC_VARIABLES = ("GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS")
+_IDENTITY = {
+    "GIT_AUTHOR_NAME": "junction",
+    "GIT_AUTHOR_EMAIL": "junction",
+    "GIT_COMMITTER_NAME": "junction",
+    "GIT_COMMITTER_EMAIL": "junction",
+}
 
 
 async def git(
@@ -43,11 +48,14 @@ async def git(
     fine: Container[int] = (),
     stdin: bytes = b"",
 ) -> bytes:
-    """Its output. `fine` holds the further exit codes that are no error."""
-    output, errors = bytearray(), process.Tail()
+    """Run git, and return its output. `fine` holds the exit codes besides 0 that are no error."""
+    output = bytearray()
+    errors = process.Tail()
     # A repository's config can name a program to ask what has changed, which may be stale or an agent's.
     command = ["git", "-c", "core.fsmonitor=", *arguments]
-    variables = {**_environment(), **(env or {})}
+    variables = _environment()
+    if env:
+        variables.update(env)
     try:
         code = await process.execute(
             command, cwd=folder, env=variables, stdin=stdin, stdout=output.extend, stderr=errors
@@ -73,22 +81,26 @@ def names(output: bytes) -> list[str]:
 
 
 def as_input(entries: Iterable[str]) -> bytes:
-    """What git reads under `-z`."""
+    """The entries in the form that git reads under `-z`."""
     return os.fsencode("".join(f"{entry}\0" for entry in entries))
 
 
 def version() -> tuple[int, int] | None:
-    """None if there is no git."""
+    """Git's major and minor version, or None if there is no git."""
     try:
         said = subprocess.run(["git", "--version"], capture_output=True, stdin=subprocess.DEVNULL).stdout
     except OSError:
         return None
     found = re.search(rb"(\d+)\.(\d+)", said)
-    return found and (int(found[1]), int(found[2]))
+    if found is None:
+        return None
+    return int(found[1]), int(found[2])
 
 
 async def line(folder: Path, *arguments: str, env: Mapping[str, str] | None = None, fine: Container[int] = ()) -> str:
-    return os.fsdecode(await git(folder, *arguments, env=env, fine=fine)).strip()
+    """Run git, and return its output as text, without the last line break."""
+    output = await git(folder, *arguments, env=env, fine=fine)
+    return os.fsdecode(output).strip()
 
 
 async def position(folder: Path) -> str | None:
@@ -121,9 +133,11 @@ class Checkout(Mapping[str, str | None]):
         return found.stdout.decode(errors="replace").strip() or None
 
     def __getitem__(self, key: str) -> str | None:
-        if key not in tuple(self):
-            raise KeyError(key)
-        return self.repo if key == "repo" else self.branch
+        if key == "repo":
+            return self.repo
+        if key == "branch":
+            return self.branch
+        raise KeyError(key)
 
     def __iter__(self) -> Iterator[str]:
         return iter(("repo", "branch"))
@@ -133,7 +147,10 @@ class Checkout(Mapping[str, str | None]):
 
 
 def places(git_folder: Path, files: Path, index: Path | None) -> dict[str, str]:
-    """Both folders are named, so that git cannot fall back on a repository further up once one has been deleted."""
+    """The variables that tell git where to work.
+
+    Both folders are named, so that git cannot fall back on a repository further up once one has been deleted.
+    """
     env = {"GIT_DIR": str(git_folder), "GIT_WORK_TREE": str(files)}
     if index:
         env["GIT_INDEX_FILE"] = str(index)

@@ -13,6 +13,7 @@ from junction.git import GitError, git
 from junction.text import one_line
 
 _TIMEOUT_SECONDS = 120
+_USER_IN_A_URL = r"(?<=://)[^/@\s]*@"
 # The others can run a program that the URL names.
 _PROTOCOLS = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
 
@@ -22,7 +23,8 @@ def root() -> Path:
 
 
 def folder_of(url: str, revision: str) -> Path:
-    return root() / hashlib.sha256(f"{url}@{revision}".encode(errors="replace")).hexdigest()[:24]
+    digest = hashlib.sha256(f"{url}@{revision}".encode(errors="replace"))
+    return root() / digest.hexdigest()[:24]
 
 
 def fetch(url: str, revision: str) -> None:
@@ -34,7 +36,8 @@ def fetch(url: str, revision: str) -> None:
             asyncio.run(asyncio.wait_for(_check_out(url, revision, repository, tree), _TIMEOUT_SECONDS))
             tree.rename(folder)
         except (GitError, TimeoutError) as error:
-            said = re.sub(r"(?<=://)[^/@\s]*@", "", f"{url}: {one_line(str(error), 400) or 'timed out'}")
+            cause = one_line(str(error), 400) or "timed out"
+            said = re.sub(_USER_IN_A_URL, "", f"{url}: {cause}")
             raise UsageError(f"cannot fetch revision {revision} of {said}") from error
         except OSError:
             if not folder.is_dir():  # If it is, another run has fetched it meanwhile.

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from junction import files
 from junction.files import repository_root
@@ -19,7 +20,12 @@ MAX_FILES_OUTSIDE_GIT = 20_000
 MAX_LISTED = 200
 _NOT_WORK = {files.OWN_FOLDER, ".git", "node_modules", "__pycache__", ".venv"}
 _LISTING_LASTS = 20
-"""Times as long as it took to make. So thousands of short tasks in a large folder do not spend their time listing."""
+"""A listing is reused for this many times as long as it took to make.
+
+So thousands of short tasks in a large folder do not spend their time listing.
+"""
+_FIELDS_BEFORE_THE_PATH = {"1": 8, "u": 10, "?": 1}
+"""For each kind of entry in git's status: a changed file, one in conflict, and an untracked one."""
 
 
 @dataclass(frozen=True)
@@ -49,43 +55,67 @@ class Baseline:
         for path in sorted(before.present | before.missing | now.present | now.missing | committed):
             try:
                 if system.changed_at_ns(self.folder / path) >= self.since_ns:
-                    is_new = path in now.new and (self.listing is None or path not in before.present)
-                    how = "modified" if not is_new else "added" if self.listing else "added or modified"
-                    lines.append(f"{how} {path}")
+                    lines.append(f"{self._how_it_changed(path, now)} {path}")
             except OSError:
-                lines += [] if path in before.missing else [f"deleted {path}"]
-        more = [f"and {len(lines) - MAX_LISTED:,} more files"] if len(lines) > MAX_LISTED else []
-        return commits + lines[:MAX_LISTED] + more
+                if path not in before.missing:
+                    lines.append(f"deleted {path}")
+        if len(lines) > MAX_LISTED:
+            lines = [*lines[:MAX_LISTED], f"and {len(lines) - MAX_LISTED:,} more files"]
+        return commits + lines
+
+    def _how_it_changed(self, path: str, now: Listing) -> str:
+        if path not in now.new:
+            return "modified"
+        if self.listing is None:
+            return "added or modified"
+        if path in self.listing.present:
+            return "modified"
+        return "added"
 
     async def _commits_until(self, commit: str | None) -> tuple[list[str], set[str]]:
+        """A line for each new commit, oldest first, and the paths that those commits have changed."""
         if not commit or commit == self.commit:
             return [], set()
-        span = f"{self.commit}..{commit}" if self.commit else commit
+        span = commit
+        if self.commit:
+            span = f"{self.commit}..{commit}"
         try:
             log = await git(self.folder, "log", f"-{MAX_LISTED}", "--format=committed %h %s", span)
             names = await git(self.folder, "log", "--format=", "--name-only", "--no-renames", "--relative", "-z", span)
         except GitError:
             return [f"moved HEAD to {commit}"], set()
-        return log.decode(errors="replace").splitlines()[::-1], set(filter(None, os.fsdecode(names).split("\0")))
+        lines = log.decode(errors="replace").splitlines()
+        lines.reverse()
+        paths = {path for path in os.fsdecode(names).split("\0") if path}
+        return lines, paths
+
+
+class _RecentListing(NamedTuple):
+    folder: Path
+    listing: Listing
+    good_until: float
 
 
 class Baselines:
     def __init__(self) -> None:
-        self._latest: tuple[Path, Listing, float] | None = None
+        self._latest: _RecentListing | None = None
         self._turns: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
         """Tasks that start together share one listing."""
 
     async def take(self, folder: Path) -> Baseline:
         async with self._turns[folder]:
             began = time.monotonic()
-            if self._latest is None or self._latest[0] != folder or began > self._latest[2]:
+            if self._latest is None or self._latest.folder != folder or began > self._latest.good_until:
                 listing = await _list(folder)
-                self._latest = folder, listing, began + (time.monotonic() - began) * _LISTING_LASTS
-            return Baseline(folder, system.file_clock_ns(), self._latest[1].commit, self._latest[1])
+                took = time.monotonic() - began
+                self._latest = _RecentListing(folder, listing, good_until=began + took * _LISTING_LASTS)
+            listing = self._latest.listing
+            return Baseline(folder, system.file_clock_ns(), listing.commit, listing)
 
 
 async def _list(folder: Path) -> Listing:
-    if root := repository_root(folder):
+    root = repository_root(folder)
+    if root:
         with suppress(GitError):
             return await _ask_git(root, folder)
     paths = frozenset(islice(_walk(folder), MAX_FILES_OUTSIDE_GIT))
@@ -96,14 +126,22 @@ async def _ask_git(root: Path, folder: Path) -> Listing:
     status = await git(
         folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-uall", "-z"
     )
-    present, missing, new, commit = set[str](), set[str](), set[str](), None
+    present: set[str] = set()
+    missing: set[str] = set()
+    new: set[str] = set()
+    commit = None
     for entry in os.fsdecode(status).split("\0"):
+        kind = entry[:1]
         if entry.startswith("# branch.oid ") and "(initial)" not in entry:
             commit = entry.split()[-1]
-        elif fields := {"1": 8, "u": 10, "?": 1}.get(entry[:1]):
-            path = entry.split(" ", fields)[-1]
-            path = path if folder == root else os.path.relpath(root / path, folder)
-            (missing if entry[0] == "1" and "D" in entry[2:4] else present).add(path)
+        elif kind in _FIELDS_BEFORE_THE_PATH:
+            path = entry.split(" ", _FIELDS_BEFORE_THE_PATH[kind])[-1]
+            if folder != root:
+                path = os.path.relpath(root / path, folder)
+            if kind == "1" and "D" in entry[2:4]:
+                missing.add(path)
+            else:
+                present.add(path)
             if entry.startswith(("?", "1 A")):
                 new.add(path)
     return Listing(frozenset(present), frozenset(missing), frozenset(new), commit)
@@ -113,4 +151,8 @@ def _walk(folder: Path) -> Iterator[str]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if name not in _NOT_WORK)
         prefix = os.path.relpath(parent, folder)
-        yield from (name if prefix == "." else f"{prefix}{os.sep}{name}" for name in names)
+        if prefix == ".":
+            yield from names
+        else:
+            for name in names:
+                yield f"{prefix}{os.sep}{name}"

@@ -12,13 +12,19 @@ from junction.git import as_input, git, line, names
 async def pack(
     root: Path, git_folder: Path, known: str | None = None, ignored: Sequence[str] = ()
 ) -> tuple[str, bytes]:
-    """The tree of the files as they are now, with these ignored ones, and its objects that the tree `known` lacks."""
+    """Make a tree of the files as they are now, with the `ignored` ones added.
+
+    Returns the tree's id, and a pack of its objects that the tree `known` lacks.
+    """
     async with _index_of_all(root, git_folder) as env:
         if ignored:
             await git(root, "update-index", "-z", "--add", "--stdin", env=env, stdin=as_input(ignored))
         tree = await line(root, "write-tree", env=env)
-        wanted = f"{tree}\n^{known}\n" if known else f"{tree}\n"
-        return tree, await git(root, "pack-objects", "-q", "--revs", "--stdout", env=env, stdin=wanted.encode())
+        wanted = f"{tree}\n"
+        if known:
+            wanted += f"^{known}\n"
+        objects = await git(root, "pack-objects", "-q", "--revs", "--stdout", env=env, stdin=wanted.encode())
+        return tree, objects
 
 
 async def packed_files(root: Path, git_folder: Path) -> list[str]:
@@ -27,18 +33,19 @@ async def packed_files(root: Path, git_folder: Path) -> list[str]:
 
 
 async def unpack(root: Path, tree: str, objects: bytes) -> None:
-    """Make the folder's files those of the tree. For a folder of junction's own."""
+    """Make the folder's files those of the tree. Use this only on a folder of junction's own."""
     async with _index_of_all(root, root / ".git") as env:
         await git(root, "index-pack", "--stdin", env=env, stdin=objects)
         await _check_out(root, tree, env)
 
 
 async def clone(root: Path, tree: str, objects: bytes) -> None:
-    """A new repository whose one commit is the tree."""
+    """Make a new repository whose one commit is the tree."""
     await git(root, "init", "-q", "--template=")
     await git(root, "index-pack", "--stdin", stdin=objects)
     await _check_out(root, tree, {})
-    commit = await line(root, "commit-tree", "-m", "A snapshot by junction", await line(root, "write-tree"))
+    checked_out = await line(root, "write-tree")
+    commit = await line(root, "commit-tree", "-m", "A snapshot by junction", checked_out)
     await git(root, "update-ref", "HEAD", commit)
 
 

@@ -20,7 +20,8 @@ class Repository:
     async def at(cls, root: Path) -> "Repository":
         """Raises GitError if git does not take the folder for a checkout of the user's."""
         questions = ("--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format")
-        answers = (await line(root, "rev-parse", *questions)).split("\n")
+        output = await line(root, "rev-parse", *questions)
+        answers = output.split("\n")
         if len(answers) != len(questions) or not root.samefile(answers[0]):
             raise GitError(f"git does not take {root} for a repository")
         _, git_folder, common_folder, object_format = answers
@@ -39,11 +40,13 @@ class Repository:
         fine: Container[int] = (),
     ) -> bytes:
         """With `files` and `index`, git applies this repository's rules to another folder."""
-        env = places(self.git_folder, files or self.root, index)
-        return await git(files or self.root, *arguments, env=env, stdin=stdin, fine=fine)
+        folder = files or self.root
+        env = places(self.git_folder, folder, index)
+        return await git(folder, *arguments, env=env, stdin=stdin, fine=fine)
 
     async def head(self) -> str | None:
-        """None before the first commit, and once the repository has been deleted."""
+        """The commit that is checked out. None before the first commit, and once the repository has been deleted."""
         with suppress(GitError):
-            return (await self.git("rev-parse", "--verify", "-q", "HEAD")).decode().strip()
+            output = await self.git("rev-parse", "--verify", "-q", "HEAD")
+            return output.decode().strip()
         return None

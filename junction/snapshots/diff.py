@@ -1,4 +1,4 @@
-"""A log's entries as what they come to, and as git would show that."""
+"""Adds up the changes in a log's entries, and shows the sum as git would."""
 
 from collections.abc import Iterable
 
@@ -16,10 +16,12 @@ def in_rounds(steps: Iterable[Changes]) -> list[Changes]:
                 change = Change(joined.pop().before, change.after)
             if change.before != change.after:
                 joined.append(change)
-    rounds: list[Changes] = [{} for _ in range(max(map(len, by_path.values()), default=0))]
+    rounds: list[Changes] = []
     for path, joined in by_path.items():
-        for changes, change in zip(rounds, joined, strict=False):
-            changes[path] = change
+        for number, change in enumerate(joined):
+            if number == len(rounds):
+                rounds.append({})
+            rounds[number][path] = change
     return rounds
 
 
@@ -27,5 +29,10 @@ async def as_patch(store: Store, changes: Changes, prefix: str, *, summary: bool
     """`prefix` goes before each path."""
     before = await store.tree_of({prefix + path: old for path, (old, _) in changes.items() if old})
     after = await store.tree_of({prefix + path: new for path, (_, new) in changes.items() if new})
-    form = ["--stat", "--summary"] if summary else ["--patch", *(["--binary"] if binary else [])]
+    if summary:
+        form = ["--stat", "--summary"]
+    elif binary:
+        form = ["--patch", "--binary"]
+    else:
+        form = ["--patch"]
     return await store.git("-c", "core.quotePath=false", "diff-tree", "-r", "-M", *form, before, after)

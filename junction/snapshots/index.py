@@ -22,11 +22,11 @@ _WITH_ANY_CONVERSION = ":(exclude,attr:!filter !working-tree-encoding !text !eol
 class Index:
     blobs: dict[str, str]
     submodules: dict[str, str]
-    """With the commit of each."""
+    """The commit of each submodule, by its path."""
     unwatched: frozenset[str]
     """Git does not say whether these have changed: they are in conflict, or marked as unchanged or as skipped."""
     skipped: frozenset[str]
-    """Left out by a sparse checkout."""
+    """The files that a sparse checkout leaves out."""
     _listing: str
 
     @classmethod
@@ -36,7 +36,9 @@ class Index:
         path_at = listing.find("\t") + 1
         blob_at = slice(len("H 100644 "), path_at - len(" 0\t"))
         blobs = {entry[path_at:]: entry[blob_at] for entry in listing.split("\0")[:-1]}
-        submodules, unwatched, skipped = {}, set(), set()
+        submodules = {}
+        unwatched = set()
+        skipped = set()
         for tag, mode, path in _UNUSUAL_ENTRY.findall("\0" + listing):
             unwatched.add(path)
             if tag in "Ss":
@@ -54,8 +56,13 @@ class Index:
 
     def entries(self, paths: frozenset[str]) -> bytes:
         """These paths as they are here, in the form that `update-index -z --index-info` reads."""
-        split = (entry[2:].partition("\t") for entry in self._listing.split("\0"))
-        return as_input(f"{facts[:-2]}\t{path}" for facts, _, path in split if path in paths)
+        chosen = []
+        for entry in self._listing.split("\0"):
+            facts, _, path = entry.partition("\t")
+            if path in paths:
+                mode_and_blob = facts[len("H ") : -len(" 0")]
+                chosen.append(f"{mode_and_blob}\t{path}")
+        return as_input(chosen)
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,7 @@ class Status:
     differing: frozenset[str]
     """Tracked files that may differ from the index."""
     untracked: list[str]
-    """A repository inside this one ends in `/`."""
+    """The path of a repository inside this one ends in `/`."""
     ignored: list[str]
 
     @classmethod
@@ -72,6 +79,7 @@ class Status:
         listing = ("--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=all")
         # The caller looks at every file meanwhile, and git's own threads would only compete with that.
         entries = names(await repository.git(*exact, "-c", "core.preloadIndex=false", "status", *listing))
+        # Each entry is `XY PATH`, where Y compares the file with the index.
         return cls(
             differing=frozenset(entry[3:] for entry in entries if entry[1] not in " ?!"),
             untracked=[entry[3:] for entry in entries if entry[1] == "?"],
@@ -85,7 +93,7 @@ class Conversions:
 
     filtered: frozenset[str]
     sizes: Mapping[str, int]
-    """Of the bytes that the index has. A file whose line ends were converted has another size."""
+    """The size of each file as the index has it. A file whose line ends were converted has another size."""
 
     @classmethod
     async def read(cls, repository: Repository, index: Index) -> "Conversions":
@@ -101,7 +109,8 @@ class Conversions:
         answer = await repository.git("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked)
         if b"missing" in answer:
             answer = re.sub(rb"\w+ missing", b"-1", answer)
-        return cls(frozenset(filtered), dict(zip(wanted, map(int, answer.split()), strict=True)))
+        sizes = dict(zip(wanted, map(int, answer.split()), strict=True))
+        return cls(frozenset(filtered), sizes)
 
 
 async def _converts_line_ends(repository: Repository) -> bool:

@@ -21,7 +21,7 @@ from pathlib import Path
 from junction import files, process
 from junction.git.repository import Repository
 from junction.snapshots.merging import Collision, merge
-from junction.snapshots.snapshot import Change, Changes, File, decode_changes, mode_of, parents
+from junction.snapshots.snapshot import Change, Changes, File, decode_changes, mode_of, parents, parents_of_all
 from junction.snapshots.store import Store
 
 _turns: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -52,7 +52,7 @@ class Plan:
 
 @asynccontextmanager
 async def alone(repository: Repository) -> AsyncIterator[None]:
-    """No other landing in this checkout, of this run or another."""
+    """Keep every other landing out of this checkout, whether it is of this run or of another."""
     async with _turns[repository.git_folder]:
         with await files.locked_in_turn(_staging_folder(repository), math.inf):
             yield
@@ -86,9 +86,9 @@ async def foresee(repository: Repository, store: Store, rounds: list[Changes]) -
 
 
 def folders_on_disk(root: Path, paths: Iterable[str]) -> dict[str, int]:
-    """Those around the files that exist, with their permissions."""
+    """The folders around these files that exist, with their permissions."""
     found = {}
-    for folder in {folder for path in paths for folder in parents(path)}:
+    for folder in parents_of_all(paths):
         with suppress(OSError):
             mode = (root / folder).lstat().st_mode
             if stat.S_ISDIR(mode):
@@ -100,14 +100,17 @@ class _Workspace:
     """The user's files, as a landing finds them."""
 
     def __init__(self, root: Path, store: Store) -> None:
-        self._root, self._store = root, store
+        self._root = root
+        self._store = store
         self._seen: dict[str, os.stat_result | None] = {}
 
     def read(self, path: str, likely: File | None) -> File | None:
+        """`likely` is what the file probably holds, which the store then need not copy."""
         found = self._look(path)
-        if found is None or not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
+        if found is None or not _is_file_or_link(found):
             return None
-        blob = self._store.add_file(self._root / path, found.st_mode, likely and likely.blob)
+        borrowable = likely.blob if likely else None
+        blob = self._store.add_file(self._root / path, found.st_mode, borrowable)
         return File(mode_of(found.st_mode), blob)
 
     def has_room_for(self, path: str, deleted: set[str]) -> bool:
@@ -117,15 +120,14 @@ class _Workspace:
             if found and not stat.S_ISDIR(found.st_mode):
                 return folder in deleted
         found = self._look(path)
-        if found is None or stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
+        if found is None or _is_file_or_link(found):
             return True
         return stat.S_ISDIR(found.st_mode) and all(name in deleted for name in self._files_in(path))
 
     def check_that_it_can_change(self, paths: Iterable[str]) -> None:
         """So that a read-only folder stops a landing before its first file, and not half-way."""
         for path in paths:
-            existing = (folder for folder in parents(path) if self._look(folder))
-            folder = self._root / next(existing, "")
+            folder = self._nearest_existing_parent(path)
             if folder.is_dir() and not os.access(folder, os.W_OK):
                 raise OSError(errno.EACCES, "this folder is read-only", str(folder))
 
@@ -133,39 +135,56 @@ class _Workspace:
         now = _Workspace(self._root, self._store)
         return all(_identity(found) == _identity(now._look(path)) for path, found in self._seen.items())
 
+    def _nearest_existing_parent(self, path: str) -> Path:
+        for folder in parents(path):
+            if self._look(folder):
+                return self._root / folder
+        return self._root
+
     def _look(self, path: str) -> os.stat_result | None:
-        """None also if the way there leads through a link, which could lead out of the workspace."""
+        """None if nothing is there, or if the way there leads through a link, which could lead out of the workspace."""
         if path not in self._seen:
             folder = path.rpartition("/")[0]
-            around = self._look(folder) if folder else None
+            is_reachable = not folder or self._is_folder(folder)
             self._seen[path] = None
-            if not folder or (around and stat.S_ISDIR(around.st_mode)):
+            if is_reachable:
                 with suppress(FileNotFoundError):
                     self._seen[path] = (self._root / path).lstat()
         return self._seen[path]
+
+    def _is_folder(self, path: str) -> bool:
+        found = self._look(path)
+        return found is not None and stat.S_ISDIR(found.st_mode)
 
     def _files_in(self, folder: str) -> list[str]:
         found = []
         for entry in os.scandir(self._root / folder):
             inner = f"{folder}/{entry.name}"
-            found += self._files_in(inner) if entry.is_dir(follow_symlinks=False) else [inner]
+            if entry.is_dir(follow_symlinks=False):
+                found += self._files_in(inner)
+            else:
+                found.append(inner)
         return found
 
 
+def _is_file_or_link(found: os.stat_result) -> bool:
+    return stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)
+
+
 def _identity(found: os.stat_result | None) -> object:
-    if found is None or stat.S_ISDIR(found.st_mode):
-        return found is not None
+    """A value that changes when the file does. For a folder, it only matters that it is there."""
+    if found is None:
+        return "nothing"
+    if stat.S_ISDIR(found.st_mode):
+        return "folder"
     return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 async def _merge_all(store: Store, workspace: _Workspace, rounds: list[Changes]) -> Changes:
-    """Only the files that come out other than they are."""
-
-    def read_all() -> dict[str, File | None]:
-        return {path: workspace.read(path, change.before) for changes in rounds for path, change in changes.items()}
-
-    current = await asyncio.to_thread(read_all)
-    merged, collisions = dict(current), set()
+    """Merge the changes in memory, and return only those files that come out other than they are."""
+    current = await asyncio.to_thread(_read_all, workspace, rounds)
+    merged = dict(current)
+    collisions = set()
     for changes in rounds:
         for path, change in changes.items():
             try:
@@ -173,27 +192,39 @@ async def _merge_all(store: Store, workspace: _Workspace, rounds: list[Changes])
             except Collision:
                 collisions.add(path)
     deleted = {path for path, file in merged.items() if file is None}
-    collisions.update(path for path in merged.keys() - deleted if not workspace.has_room_for(path, deleted))
+    for path in merged.keys() - deleted:
+        if not workspace.has_room_for(path, deleted):
+            collisions.add(path)
     if collisions:
         raise Collisions(sorted(collisions))
     return {path: Change(current[path], file) for path, file in merged.items() if file != current[path]}
 
 
+def _read_all(workspace: _Workspace, rounds: list[Changes]) -> dict[str, File | None]:
+    current = {}
+    for changes in rounds:
+        for path, change in changes.items():
+            current[path] = workspace.read(path, change.before)
+    return current
+
+
 async def _stage(store: Store, changes: Changes, staging: Path) -> dict[str, Path]:
-    """A draft of each file that is to be written."""
+    """Write a draft of each file that is to be written, and return where each draft is."""
     files.remove_folder(staging)
     written = {path: change.after for path, change in changes.items() if change.after}
     if not written:
         return {}
-    folder = files.make_folder(files.make_folder(staging) / "files")
+    files.make_folder(staging)
+    folder = files.make_folder(staging / "files")
     drafts = {path: folder / str(number) for number, path in enumerate(written)}
-    await store.check_out({drafts[path].name: file for path, file in written.items()}, folder, staging / "index")
+    by_draft_name = {drafts[path].name: file for path, file in written.items()}
+    await store.check_out(by_draft_name, folder, staging / "index")
     await asyncio.to_thread(_sync, [draft for path, draft in drafts.items() if not written[path].is_link])
     return drafts
 
 
 def _sync(drafts: list[Path]) -> None:
-    """Or a power cut could leave the new name with none of the new bytes."""
+    """Wait for the disk, or a power cut could leave the new name with none of the new bytes."""
     for draft in drafts:
         with suppress(PermissionError), draft.open("rb+") as file:
             os.fsync(file.fileno())
@@ -207,12 +238,13 @@ def _put_in_place(root: Path, changes: Changes, drafts: dict[str, Path], folders
         root.mkdir(parents=True, exist_ok=True)  # An undo may bring back a whole repository inside the workspace.
         for folder in reversed(list(parents(path))):
             _make_folder(root / folder, folders.get(folder))
-        if (root / path).is_dir() and not (root / path).is_symlink():
-            for empty, _, _ in os.walk(root / path, topdown=False):
+        place = root / path
+        if place.is_dir() and not place.is_symlink():
+            for empty, _, _ in os.walk(place, topdown=False):
                 Path(empty).rmdir()
-        _take_on_owner(draft, root / path)
-        _move(draft, root / path)
-    emptied = {folder for path in deleted for folder in parents(path)} - folders.keys()
+        _take_on_owner(draft, place)
+        _move(draft, place)
+    emptied = parents_of_all(deleted) - folders.keys()
     for folder in sorted(emptied, reverse=True):
         with suppress(OSError):
             (root / folder).rmdir()
@@ -220,9 +252,11 @@ def _put_in_place(root: Path, changes: Changes, drafts: dict[str, Path], folders
 
 def _make_folder(folder: Path, permissions: int | None) -> None:
     with suppress(FileExistsError):
-        folder.mkdir(mode=0o700 if permissions else 0o777)
         if permissions:
+            folder.mkdir(mode=0o700)
             folder.chmod(permissions | stat.S_IRWXU)
+        else:
+            folder.mkdir()
         _take_on_owner(folder, folder.parent)
 
 

@@ -24,7 +24,7 @@ class Entry:
     folders: Mapping[str, int] = field(default_factory=dict)
     """The folders around those files that existed before, with their permissions."""
     keys: tuple[str, ...] = ()
-    """Of the steps that were at work."""
+    """The keys of the steps that were at work."""
     head: str | None = None
     """For the user's changes: the commit that was checked out afterwards."""
     is_guessed: bool = False
@@ -43,7 +43,8 @@ class UsersVersion:
 
 class SnapshotLog:
     def __init__(self, folder: Path, repository: Repository) -> None:
-        self.folder, self.repository = folder, repository
+        self.folder = folder
+        self.repository = repository
         self.store = Store.borrowing(folder / "store", repository)
         self.about = read_about(folder)
         self.entries = [_read_entry(path) for path in sorted(folder.glob("entry-*.json"))]
@@ -51,11 +52,18 @@ class SnapshotLog:
     def begin(self, place: str, snapshot: Snapshot, head: str | None, began_ns: int) -> None:
         """`place` says where the repository is, as seen from the workspace."""
         self.save(snapshot)
-        repository = {"place": place, "object_format": self.repository.object_format, "head": head}
-        self._describe({"version": FORMAT_VERSION, **repository, "began_ns": began_ns, "kept": 0})
+        about = {
+            "version": FORMAT_VERSION,
+            "place": place,
+            "object_format": self.repository.object_format,
+            "head": head,
+            "began_ns": began_ns,
+            "kept": 0,
+        }
+        self._write_about(about)
 
     def save(self, snapshot: Snapshot) -> None:
-        """As the state after the entries so far."""
+        """Save the snapshot as the state after the entries so far."""
         name = f"snapshot-{len(self.entries):06}"
         files.replace(self.folder / name, snapshot.encode(), sync=False)
         for earlier in self.folder.glob("snapshot-*"):
@@ -63,11 +71,15 @@ class SnapshotLog:
                 earlier.unlink()
 
     def latest(self) -> Snapshot | None:
-        """None if the run has succeeded, or a power cut has cost the file, which is too large to wait for the disk."""
+        """The saved snapshot, with the later entries applied.
+
+        None if the run has succeeded, or a power cut has cost the file, which is too large to wait for the disk.
+        """
         with suppress(ValueError):
             saved = max(self.folder.glob("snapshot-*"))
             snapshot = Snapshot.decode(saved.read_bytes())
-            for entry in self.entries[int(saved.name.removeprefix("snapshot-")) :]:
+            entries_included = int(saved.name.removeprefix("snapshot-"))
+            for entry in self.entries[entries_included:]:
                 snapshot.apply(entry.changes)
             return snapshot
         return None
@@ -91,11 +103,12 @@ class SnapshotLog:
 
     async def seal(self, latest: Snapshot | None = None) -> None:
         """Make the entries so far independent of the user's repository, and note what they leave out."""
-        await self.store.keep(_blobs_needed(self.entries[self.about["kept"] :]))
+        new_entries = self.entries[self.about["kept"] :]
+        await self.store.keep(_blobs_needed(new_entries))
         about = self.about | {"kept": len(self.entries)}
         if latest:
             about["left_out"] = latest.left_out
-        self._describe(about)
+        self._write_about(about)
 
     def shrink(self, *, may_resume: bool) -> None:
         """After `seal`: give back the room of all that `diff` and `undo` do not need."""
@@ -104,14 +117,14 @@ class SnapshotLog:
             for saved in self.folder.glob("snapshot-*"):
                 saved.unlink()
 
-    def _describe(self, about: dict[str, Any]) -> None:
+    def _write_about(self, about: dict[str, Any]) -> None:
         if about != self.about:
             files.replace(self.folder / "about.json", json.dumps(about))
             self.about = about
 
 
 def read_about(folder: Path) -> dict[str, Any]:
-    """Empty until the log's first snapshot is whole."""
+    """What the log says about itself. That is empty until its first snapshot is whole."""
     with suppress(FileNotFoundError):
         about: dict[str, Any] = _read(folder / "about.json")
         if about["version"] > FORMAT_VERSION:
@@ -122,7 +135,9 @@ def read_about(folder: Path) -> dict[str, Any]:
 
 def _read_entry(path: Path) -> Entry:
     stored = _read(path)
-    return Entry(**stored | {"changes": decode_changes(stored["changes"]), "keys": tuple(stored["keys"])})
+    stored["changes"] = decode_changes(stored["changes"])
+    stored["keys"] = tuple(stored["keys"])
+    return Entry(**stored)
 
 
 def _read(path: Path) -> Any:
@@ -137,6 +152,8 @@ def _blobs_needed(entries: Iterable[Entry]) -> set[str]:
     needed: set[str] = set()
     for entry in entries:
         for change in entry.changes.values():
-            sides = [change.after] if entry.author == "user" else change
-            needed.update(file.blob for file in sides if file)
+            if change.before and entry.author != "user":
+                needed.add(change.before.blob)
+            if change.after:
+                needed.add(change.after.blob)
     return needed

@@ -34,8 +34,9 @@ async def merge(store: Store, change: Change, current: File | None) -> File | No
     if before.is_link or after.is_link or current.is_link:
         raise Collision
     changed_bits = stat.S_IMODE(before.mode ^ after.mode)
-    mode = current.mode & ~changed_bits | after.mode & changed_bits
-    return File(mode, await _merge_bytes(store, before.blob, after.blob, current.blob))
+    mode = (current.mode & ~changed_bits) | (after.mode & changed_bits)
+    blob = await _merge_bytes(store, before.blob, after.blob, current.blob)
+    return File(mode, blob)
 
 
 def is_binary(content: bytes) -> bool:
@@ -43,11 +44,16 @@ def is_binary(content: bytes) -> bool:
 
 
 def line_end(content: bytes) -> bytes | None:
-    """The one that all its lines have, if there is one."""
-    lines, with_return = content.count(b"\n"), content.count(b"\r\n")
-    if lines == 0 or 0 < with_return < lines:
+    """The line end that all its lines have, if they have the same."""
+    lines = content.count(b"\n")
+    if lines == 0:
         return None
-    return b"\r\n" if with_return else b"\n"
+    with_return = content.count(b"\r\n")
+    if with_return == 0:
+        return b"\n"
+    if with_return == lines:
+        return b"\r\n"
+    return None
 
 
 def with_line_end(content: bytes, ending: bytes) -> bytes:

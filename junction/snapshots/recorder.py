@@ -23,7 +23,7 @@ class Recorder:
         saved = log.latest()
         self.has_a_snapshot = saved is not None
         self.latest = saved or Snapshot()
-        """As far as the log goes."""
+        """The files as they were after the log's last entry."""
         self._scanner = self._scanner_from(self.latest)
         self._skipped: frozenset[str] = frozenset()
 
@@ -47,13 +47,18 @@ class Recorder:
         """There was no snapshot at that moment, so the files' times must tell."""
 
         def keys_of(path: str) -> Keys:
-            return keys if self._changed_at_ns(path) <= died_at_ns else ()
+            if self._changed_at_ns(path) <= died_at_ns:
+                return keys
+            return ()
 
-        await self._note(await self._first_look(), keys_of, is_guessed=bool(keys) and not was_seen)
+        now = await self._first_look()
+        await self._note(now, keys_of, is_guessed=bool(keys) and not was_seen)
 
     async def peek(self) -> Changes:
         """What a live run has changed since its last snapshot."""
-        return self.latest.changes_to(await self._first_look()) if self.has_a_snapshot else {}
+        if not self.has_a_snapshot:
+            return {}
+        return self.latest.changes_to(await self._first_look())
 
     def users_version(self, path: str) -> UsersVersion | None:
         return self.log.users_version(path, self.latest)
@@ -76,6 +81,7 @@ class Recorder:
         return await self._scanner.scan()
 
     async def _note(self, now: Snapshot, keys_of: Callable[[str], Keys], *, is_guessed: bool = False) -> None:
+        """Log what has changed since the latest snapshot, with one entry for each author."""
         by_keys: dict[Keys, Changes] = {}
         for path, change in self.latest.changes_to(now).items():
             by_keys.setdefault(keys_of(path), {})[path] = change

@@ -23,25 +23,36 @@ def standing(log: SnapshotLog) -> list[Entry]:
 
 
 def last_undo(log: SnapshotLog) -> list[Entry]:
-    return [entry for entry in log.entries if entry.author == "undo"][-1:]
+    """The entry of the last undo as a list of one, or an empty list."""
+    undos = [entry for entry in log.entries if entry.author == "undo"]
+    return undos[-1:]
 
 
 async def plan(log: SnapshotLog, entries: list[Entry]) -> tuple[Plan, list[str]]:
-    """For the files as they are now, and the new files that it does not delete. Raises Collisions."""
-    folders = {folder: mode for entry in reversed(entries) for folder, mode in entry.folders.items()}
-    rounds = in_rounds(entry.changes for entry in entries)
-    backwards = [{path: change.reversed() for path, change in changes.items()} for changes in reversed(rounds)]
+    """Plan how to take the entries back from the files as they are now. Raises Collisions.
+
+    Returns the plan, and the new files that it does not delete.
+    """
+    folders: dict[str, int] = {}
+    sparse: set[str] = set()
+    for entry in reversed(entries):
+        folders.update(entry.folders)
+        sparse.update(entry.sparse)
+    backwards = []
+    for forwards in reversed(in_rounds(entry.changes for entry in entries)):
+        backwards.append({path: change.reversed() for path, change in forwards.items()})
     changes = await landing.foresee(log.repository, log.store, backwards)
     spared = _may_be_only_copies(log, changes)
     for path in spared:
         del changes[path]
-    changes |= await _as_committed(log, changes, {path for entry in entries for path in entry.sparse})
+    changes |= await _as_committed(log, changes, sparse)
     return Plan(changes, folders), spared
 
 
 def _may_be_only_copies(log: SnapshotLog, changes: Changes) -> list[str]:
     """A file that is older than the run looks new if the run has moved it out of an ignored place."""
-    root, began_ns = log.repository.root, log.about["began_ns"]
+    root = log.repository.root
+    began_ns = log.about["began_ns"]
 
     def has_lost_something(left_out: str) -> bool:
         place = root / left_out
@@ -49,13 +60,15 @@ def _may_be_only_copies(log: SnapshotLog, changes: Changes) -> list[str]:
 
     if not any(map(has_lost_something, log.about.get("left_out", ()))):
         return []
-    covered = {change.before.blob for entry in log.entries for change in entry.changes.values() if change.before}
+    covered: set[str] = set()
+    for entry in log.entries:
+        covered.update(change.before.blob for change in entry.changes.values() if change.before)
     deleted = {path: old for path, (old, new) in changes.items() if old and not new}
-    return [
-        path
-        for path, file in deleted.items()
-        if file.blob not in covered and (root / path).lstat().st_mtime_ns < began_ns
-    ]
+    only_copies = []
+    for path, file in deleted.items():
+        if file.blob not in covered and (root / path).lstat().st_mtime_ns < began_ns:
+            only_copies.append(path)
+    return only_copies
 
 
 async def _as_committed(log: SnapshotLog, changes: Changes, sparse: set[str]) -> Changes:
@@ -63,7 +76,8 @@ async def _as_committed(log: SnapshotLog, changes: Changes, sparse: set[str]) ->
     restored = {}
     if sparse:
         with suppress(GitError):
-            watched = (await Index.read(log.repository)).checked_out
+            index = await Index.read(log.repository)
+            watched = index.checked_out
             for path in sparse & changes.keys() & watched.keys():
                 current, after = changes[path]
                 if current and after is None:

@@ -41,7 +41,9 @@ class Scanner:
         out, or a file that is no longer ignored would pass for a new one.
         """
         self.latest = latest or Snapshot()
-        self._repository, self._store, self._size_limit = repository, store, size_limit
+        self._repository = repository
+        self._store = store
+        self._size_limit = size_limit
         self._folder = folder or repository.root
         self._facts: dict[str, Facts] = {}
         self._looked_at_ns = 0
@@ -60,48 +62,57 @@ class Scanner:
         finally:
             asking.cancel()
             await asyncio.gather(asking, return_exceptions=True)
-        index_file = self._repository.git_folder / "index"
-        if index_file.exists() and index_file.stat().st_ctime_ns > began_ns:
+        if self._index_has_changed_since(began_ns):
             doubted = set(facts)  # Git's answers may be of two moments.
         else:
             doubted = {*status.differing, *index.unwatched, *conversions.filtered}
         doubted.update(_of_another_size(facts, conversions.sizes))
-        left_out = dict.fromkeys(status.ignored, "ignored") | self._checked_out(index.submodules) | self.latest.left_out
-        others = {*self._new_among(status.untracked, left_out), *self.latest.blobs.keys() - index.blobs.keys()}
-        more_facts, more_folders = self._look(others)
+
+        left_out = dict.fromkeys(status.ignored, "ignored")
+        left_out.update(self._checked_out(index.submodules))
+        left_out.update(self.latest.left_out)
+        untracked = set(self._new_among(status.untracked, left_out))
+        untracked.update(self.latest.blobs.keys() - index.blobs.keys())
+        more_facts, more_folders = self._look(untracked)
         facts.update(more_facts)
         self._borrowable = index.checked_out
         for path in self._tracked_though_left_out(index):
             facts.pop(path, None)
         snapshot = Snapshot(dict(index.blobs), {}, folders | more_folders, left_out)
-        await asyncio.to_thread(self._complete, snapshot, facts, doubted | others, began_ns)
+        await asyncio.to_thread(self._complete, snapshot, facts, doubted | untracked, began_ns)
         self._store.pin(index.blobs.values())
         return snapshot, index
 
     async def scan(self, index: Path | None = None) -> Snapshot:
         """`index` says which ignored files are tracked all the same, if the repository's own does not."""
-        began_ns, known = self._file_time_ns(), self.latest
+        began_ns = self._file_time_ns()
+        known = self.latest
         (facts, folders), listed = await asyncio.gather(asyncio.to_thread(self._look, known.blobs), self._list(index))
         left_out = dict(known.left_out)
         new = self._new_among(set(listed).difference(known.blobs), left_out)
         new_facts, new_folders = self._look(new)
         facts.update(new_facts)
         # A file that changed in the instant of the last look may have changed again, with no new time to show for it.
-        before, instant = self._facts, self._looked_at_ns
+        before = self._facts
+        instant = self._looked_at_ns
         doubted = {path for path, own in facts.items() if own != before.get(path) or own[_CHANGED] >= instant}
         snapshot = Snapshot(dict(known.blobs), {}, folders | new_folders, left_out)
         await asyncio.to_thread(self._complete, snapshot, facts, doubted, began_ns)
         return snapshot
 
     async def list_ignored(self) -> list[str]:
-        """For when `scan_with_git` fails. A folder in which all is ignored counts as ignored."""
+        """List the ignored paths, for when `scan_with_git` fails. A folder in which all is ignored is one of them."""
         listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         return [path.removesuffix("/") for path in await self._ask_for_files(listing, None)]
 
     async def trust(self) -> None:
-        """For a folder that has just been written from `latest`."""
+        """Take the files to be as `latest` has them, without reading them. The folder has just been written from it."""
         self._looked_at_ns = self._file_time_ns()
         self._facts, _ = await asyncio.to_thread(self._look, self.latest.blobs)
+
+    def _index_has_changed_since(self, time_ns: int) -> bool:
+        index_file = self._repository.git_folder / "index"
+        return index_file.exists() and index_file.stat().st_ctime_ns > time_ns
 
     async def _list(self, index: Path | None) -> list[str]:
         listing = ("-c", "core.sparseCheckout=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
@@ -145,7 +156,8 @@ class Scanner:
         prefix = f"{self._folder}/"
         facts = _facts_of_all(self._folder, paths)
         innermost = {path.rpartition("/")[0] for path in facts} - {""}
-        folders, links = {}, set()
+        folders = {}
+        links = set()
         for folder in innermost.union(*map(parents, innermost)):
             with suppress(OSError):
                 mode = os.lstat(prefix + folder).st_mode
@@ -178,6 +190,7 @@ class Scanner:
         self.latest, self._facts, self._looked_at_ns = snapshot, facts, began_ns
 
     def _read(self, snapshot: Snapshot, path: str, facts: Facts) -> bool:
+        """Put the file's bytes in the store, and its id in the snapshot. False if it is gone, or is left out."""
         if facts[_SIZE] > self._size_limit and path not in self.latest.blobs:
             snapshot.left_out[path] = "large"
             return False
@@ -200,7 +213,9 @@ class Scanner:
 
 
 def _of_another_size(facts: dict[str, Facts], sizes: Mapping[str, int]) -> list[str]:
-    return [path for path, own in facts.items() if own[_SIZE] != sizes.get(path)] if sizes else []
+    if not sizes:
+        return []
+    return [path for path, own in facts.items() if own[_SIZE] != sizes.get(path)]
 
 
 def _facts_of_all(folder: Path, paths: Collection[str]) -> dict[str, Facts]:
@@ -216,15 +231,16 @@ def _facts_of_all(folder: Path, paths: Collection[str]) -> dict[str, Facts]:
                     missing.append(len(found))
                 found.append(_UNREADABLE)
     facts = dict(zip(paths, found, strict=False))
-    in_order = list(paths) if missing else []
-    for position in missing:
-        del facts[in_order[position]]
+    if missing:
+        in_order = list(paths)
+        for position in missing:
+            del facts[in_order[position]]
     return facts
 
 
 @contextmanager
 def _stats(folder: Path, paths: Iterable[str]) -> Iterator[Iterator[os.stat_result]]:
-    """It goes on with the next path after one that has raised."""
+    """An iterator of each path's `lstat`. Unlike a generator, it goes on with the next path after one has raised."""
     if sys.platform == "win32":
         yield map(os.lstat, map(f"{folder}/".__add__, paths))
         return

@@ -28,7 +28,9 @@ class File(NamedTuple):
     def git_mode(self) -> str:
         if self.is_link:
             return "120000"
-        return "100755" if self.is_executable else "100644"
+        if self.is_executable:
+            return "100755"
+        return "100644"
 
 
 class Change(NamedTuple):
@@ -49,7 +51,7 @@ class Snapshot:
     # Two mappings and no `File` for each path, because making 50,000 of those takes as long as `git status`.
     blobs: dict[str, str] = field(default_factory=dict)
     modes: dict[str, int] = field(default_factory=dict)
-    """Of the files whose mode is not the usual one."""
+    """The modes of those files whose mode is not the usual one."""
     folders: dict[str, int] = field(default_factory=dict)
     """The permissions of the folders that hold its files."""
     left_out: dict[str, str] = field(default_factory=dict)
@@ -87,23 +89,27 @@ class Snapshot:
         return {path: Change(self.get(path), later.get(path)) for path in known}
 
     def folders_around(self, paths: Iterable[str]) -> dict[str, int]:
-        around = {folder for path in paths for folder in parents(path)}
-        return {folder: self.folders[folder] for folder in around if folder in self.folders}
+        return {folder: self.folders[folder] for folder in parents_of_all(paths) if folder in self.folders}
 
     def encode(self) -> bytes:
         """A line of JSON, a line of ids, and the paths. JSON for those two would take several times as long."""
         rest = json.dumps({"modes": self.modes, "folders": self.folders, "left_out": self.left_out})
-        return os.fsencode("\n".join([rest, " ".join(self.blobs.values()), "\0".join(self.blobs)]))
+        ids = " ".join(self.blobs.values())
+        paths = "\0".join(self.blobs)
+        return os.fsencode(f"{rest}\n{ids}\n{paths}")
 
     @classmethod
     def decode(cls, content: bytes) -> "Snapshot":
-        rest, blobs, paths = os.fsdecode(content).split("\n", 2)
-        return cls(dict(zip(paths.split("\0"), blobs.split(), strict=False)), **json.loads(rest))
+        rest, ids, paths = os.fsdecode(content).split("\n", 2)
+        blobs = dict(zip(paths.split("\0"), ids.split(), strict=False))
+        return cls(blobs, **json.loads(rest))
 
 
 def mode_of(st_mode: int) -> int:
     """A link's permissions differ between systems, and mean nothing."""
-    return _LINK_MODE if stat.S_ISLNK(st_mode) else st_mode
+    if stat.S_ISLNK(st_mode):
+        return _LINK_MODE
+    return st_mode
 
 
 def parents(path: str) -> Iterator[str]:
@@ -114,14 +120,27 @@ def parents(path: str) -> Iterator[str]:
         folder = folder.rpartition("/")[0]
 
 
+def parents_of_all(paths: Iterable[str]) -> set[str]:
+    folders: set[str] = set()
+    for path in paths:
+        folders.update(parents(path))
+    return folders
+
+
 def is_inside(path: str, places: Container[str]) -> bool:
-    """Whether it is one of them, or lies in one."""
+    """Whether the path is one of the places, or lies in one."""
     return path in places or any(folder in places for folder in parents(path))
 
 
 def decode_changes(stored: dict[str, Any]) -> Changes:
-    """From what JSON has made of them."""
-    return {path: Change(before and File(*before), after and File(*after)) for path, (before, after) in stored.items()}
+    """Read changes back from JSON, which has made a list of each tuple."""
+    return {path: Change(_decode_file(before), _decode_file(after)) for path, (before, after) in stored.items()}
+
+
+def _decode_file(stored: list[Any] | None) -> File | None:
+    if stored is None:
+        return None
+    return File(*stored)
 
 
 def _differing(one: dict[str, Any], other: dict[str, Any]) -> frozenset[str]:

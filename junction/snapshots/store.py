@@ -43,7 +43,9 @@ _NO_CONVERSION = "* -text -eol -filter -ident -working-tree-encoding\n"
 class Store:
     def __init__(self, folder: Path, object_format: str, lender: Path | None) -> None:
         """`lender` is the folder of the user's objects."""
-        self.folder, self._object_format, self._lender = folder, object_format, lender
+        self.folder = folder
+        self._object_format = object_format
+        self._lender = lender
         self.objects = folder / "objects"
         self._kept = folder / "kept"
         self._stop_pinning = threading.Event()
@@ -62,8 +64,9 @@ class Store:
         stdin: bytes = b"",
         fine: Container[int] = (),
     ) -> bytes:
-        env = places(self.folder, files or self.folder, index)
-        return await git(files or self.folder, *arguments, env=env, stdin=stdin, fine=fine)
+        folder = files or self.folder
+        env = places(self.folder, folder, index)
+        return await git(folder, *arguments, env=env, stdin=stdin, fine=fine)
 
     def add_file(self, path: Path, mode: int, borrowable: str | None = None) -> str:
         """The id of the file's bytes. `borrowable` is an id that the user's repository is known to have."""
@@ -77,9 +80,11 @@ class Store:
 
     async def read(self, blob: str) -> bytes:
         try:  # Most are loose, and a process for each would take a hundred times as long.
-            return zlib.decompress(self._path(blob).read_bytes()).partition(b"\0")[2]
+            loose_object = zlib.decompress(self._path(blob).read_bytes())
         except (OSError, zlib.error):
             return await self.git("cat-file", "blob", blob)
+        _header, _, content = loose_object.partition(b"\0")
+        return content
 
     async def check_out(self, wanted: Mapping[str, File], folder: Path, index: Path) -> None:
         """Write the files into an empty folder, with their modes, and make an index that knows them as unchanged."""
@@ -90,7 +95,8 @@ class Store:
     async def tree_of(self, wanted: Mapping[str, File]) -> str:
         with scratch.folder() as folder:
             await self._fill_index(wanted, folder / "index")
-            return (await self.git("write-tree", index=folder / "index")).decode().strip()
+            tree = await self.git("write-tree", index=folder / "index")
+            return tree.decode().strip()
 
     def pin(self, blobs: Iterable[str]) -> None:
         """Keep what is borrowed safe from `git gc`, by hard links. Where there can be none, it stays only borrowed."""
@@ -101,12 +107,14 @@ class Store:
                 with suppress(OSError):
                     os.link(path, self.objects / "pack" / path.name)
         # Git packs loose objects once there are some thousands. Where that is turned off, they hold up no run.
-        self._pinning.append(threading.Thread(target=self._pin_loose, args=(self._lender, blobs), daemon=True))
-        self._pinning[-1].start()
+        thread = threading.Thread(target=self._pin_loose, args=(self._lender, blobs), daemon=True)
+        self._pinning.append(thread)
+        thread.start()
 
     async def keep(self, blobs: Iterable[str]) -> None:
         """Copy these to where `prune` leaves them."""
-        if listed := "".join(f"{blob}\n" for blob in blobs):
+        listed = "".join(f"{blob}\n" for blob in blobs)
+        if listed:
             pack = str(self._kept / "pack/pack")
             await self.git("pack-objects", "-q", "--window=0", pack, stdin=listed.encode())
 
@@ -126,14 +134,12 @@ class Store:
         files.make_folder(self.folder)
         for name in ("objects/info", "objects/pack", "kept/pack", "refs", "info"):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
-        is_sha1 = self._object_format == "sha1"
-        config = _CONFIG.format(version=int(not is_sha1), nowhere=os.devnull, is_windows=os.name == "nt")
-        if not is_sha1:
-            config += f"[extensions]\nobjectFormat = {self._object_format}\n"
         # The workspace may have moved since the store was last open.
-        lenders = [self._kept, *filter(None, [self._lender])]
+        lenders = [self._kept]
+        if self._lender:
+            lenders.append(self._lender)
         texts = {
-            "config": config,
+            "config": _config_for(self._object_format),
             "HEAD": "ref: refs/heads/none\n",
             "info/attributes": _NO_CONVERSION,
             "objects/info/alternates": "".join(f"{lender}\n" for lender in lenders),
@@ -166,7 +172,9 @@ class Store:
             left = content.seek(0, os.SEEK_END)
             content.seek(0)
             digest = hashlib.new(self._object_format)
-            compressor = output and zlib.compressobj(zlib.Z_BEST_SPEED)
+            compressor = None
+            if output:
+                compressor = zlib.compressobj(zlib.Z_BEST_SPEED)
             chunk = b"blob %d\0" % left
             while chunk:
                 digest.update(chunk)
@@ -188,7 +196,9 @@ class Store:
     def _pin_loose(self, lender: Path, blobs: Iterable[str]) -> None:
         with suppress(OSError):
             folders = list(lender.glob("??"))
-            wanted = set(blobs) if folders else set()
+            if not folders:
+                return
+            wanted = set(blobs)
             for folder in folders:
                 for path in folder.iterdir():
                     if self._stop_pinning.is_set():
@@ -197,6 +207,14 @@ class Store:
                         (self.objects / folder.name).mkdir(exist_ok=True)
                         with suppress(FileExistsError, FileNotFoundError):
                             os.link(path, self.objects / folder.name / path.name)
+
+
+def _config_for(object_format: str) -> str:
+    is_windows = os.name == "nt"
+    if object_format == "sha1":
+        return _CONFIG.format(version=0, nowhere=os.devnull, is_windows=is_windows)
+    core = _CONFIG.format(version=1, nowhere=os.devnull, is_windows=is_windows)
+    return f"{core}[extensions]\nobjectFormat = {object_format}\n"
 
 
 def _set_modes(wanted: Mapping[str, File], folder: Path) -> None:
