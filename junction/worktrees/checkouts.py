@@ -34,7 +34,7 @@ class Checkouts:
 
 
 def watch(tree: Path, head: str | None, first: str) -> None:
-    """From the tree's start."""
+    """Have git note each checkout in the tree from now on. `head` is the user's commit, and `first` the tree's."""
     (tree / ".git" / _NOTES).touch()
     if head:
         hook = tree / ".git/hooks/post-checkout"
@@ -44,13 +44,13 @@ def watch(tree: Path, head: str | None, first: str) -> None:
 
 
 async def read(tree: Path, first: str, paths: Collection[str]) -> Checkouts:
-    """For these files."""
+    """Find out what git has done to these files."""
     with suppress(GitError, OSError):
         notes = (tree / ".git" / _NOTES).read_bytes()
         reflog = await own_repository.ask(tree, "reflog", "show", "--no-show-signature", "--format=%H %gs", "HEAD")
         latest_first = reflog.decode(errors="replace").splitlines()
-        last_move = next(filter(None, map(_MOVE.match, latest_first)), None)
-        if last_move and await own_repository.ask(tree, "rev-list", "-1", first, "--not", last_move[1]):
+        moved_to = _last_commit_moved_to(latest_first)
+        if moved_to and await own_repository.ask(tree, "rev-list", "-1", first, "--not", moved_to):
             return Checkouts(were_made=True, started_over=paths)
         if notes:
             return Checkouts(were_made=True, started_over=_last_as_committed(notes, frozenset(paths)))
@@ -59,7 +59,16 @@ async def read(tree: Path, first: str, paths: Collection[str]) -> Checkouts:
     return Checkouts(were_made=True, are_known=False)
 
 
+def _last_commit_moved_to(reflog: list[str]) -> str | None:
+    for line in reflog:
+        move = _MOVE.match(line)
+        if move:
+            return move[1]
+    return None
+
+
 def _last_as_committed(notes: bytes, paths: frozenset[str]) -> frozenset[str]:
+    """The paths that a checkout gave their committed text, and that no later one gave back what the tree began with."""
     lists: list[set[str]] = [set()]
     for name in names(notes):
         if name:
@@ -68,5 +77,6 @@ def _last_as_committed(notes: bytes, paths: frozenset[str]) -> frozenset[str]:
             lists.append(set())
     taken: frozenset[str] = frozenset()
     for unlike_committed, unlike_given in zip(lists[::2], lists[1::2], strict=False):
-        taken = (taken | (paths - unlike_committed)) & unlike_given
+        taken |= paths - unlike_committed
+        taken &= unlike_given
     return taken

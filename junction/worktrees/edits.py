@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
+from itertools import chain
 from typing import NamedTuple
 
 from junction.snapshots.merging import Collision
@@ -59,21 +60,27 @@ async def keep_users_edits(store: Store, versions: Versions, *, started_over: bo
     users, tasks = await asyncio.gather(
         _edits(store, versions.committed, versions.users), _edits(store, versions.committed, versions.result)
     )
-    given = users if versions.given == versions.users else await _edits(store, versions.committed, versions.given)
-    own = [edit for edit in tasks if edit not in users]
-    dropped, has_replaced = [], False
+    given = users
+    if versions.given != versions.users:
+        given = await _edits(store, versions.committed, versions.given)
+    tasks_own = [edit for edit in tasks if edit not in users]
+    dropped = []
+    has_replaced = False
     for edit in users:
         if edit in tasks or not any(map(edit.touches, given)):
             continue
         in_its_place = [other for other in tasks if edit.touches(other)]
-        if _lives_on(edit, in_its_place if started_over else own):
-            continue
-        if started_over and not all(_can_stand_together(edit, other) for other in in_its_place):
-            raise Collision
-        if started_over or not in_its_place:
+        if started_over:
+            if _lives_on(edit, in_its_place):
+                continue
+            if not all(_can_stand_together(edit, other) for other in in_its_place):
+                raise Collision
             dropped.append(edit)
-        elif edit.added and all(_likeness(edit.added, other.added) < _SIMILAR for other in in_its_place):
-            has_replaced = True
+        elif not _lives_on(edit, tasks_own):
+            if not in_its_place:
+                dropped.append(edit)
+            elif edit.added and all(_likeness(edit.added, other.added) < _SIMILAR for other in in_its_place):
+                has_replaced = True
     if not dropped:
         return Kept(versions.result, has_replaced)
     # At the same place, the user's lines go first.
@@ -82,29 +89,44 @@ async def keep_users_edits(store: Store, versions: Versions, *, started_over: bo
 
 
 def with_users_line_ends(versions: Versions, *, in_the_result: bool) -> Versions:
-    """For a file that mixes them, where git has one kind. A line that the user does not have gets their usual end."""
+    """Give each line the end that the user's has, in a file that mixes line ends where git has one kind.
+
+    A line that the user does not have gets their usual end.
+    """
     known = (*_LINE.findall(versions.given), *_LINE.findall(versions.users))
-    spellings = {line.rstrip(b"\r\n"): line for line in known if line.endswith(b"\n")}
-    usual = b"\r\n" if 2 * versions.users.count(b"\r\n") > versions.users.count(b"\n") else b"\n"
+    spellings: dict[bytes, bytes] = {line.rstrip(b"\r\n"): line for line in known if line.endswith(b"\n")}
+    usual = _usual_line_end(versions.users)
 
-    def respell(line: re.Match[bytes]) -> bytes:
-        text = line[0].rstrip(b"\r\n")
-        return spellings.get(text, text + usual) if line[0].endswith(b"\n") else line[0]
+    def respell(found: re.Match[bytes]) -> bytes:
+        line = found[0]
+        if not line.endswith(b"\n"):
+            return line
+        text = line.rstrip(b"\r\n")
+        return spellings.get(text, text + usual)
 
-    result = _LINE.sub(respell, versions.result) if in_the_result else versions.result
+    result = versions.result
+    if in_the_result:
+        result = _LINE.sub(respell, result)
     return versions._replace(committed=_LINE.sub(respell, versions.committed), result=result)
 
 
 def builds_on(earlier: bytes, later: bytes) -> bool:
-    old, new = _LINE.findall(earlier), _LINE.findall(later)
+    old = _LINE.findall(earlier)
+    new = _LINE.findall(later)
     return not old or _mostly_among(old, new) or _likeness(old, new) >= _SIMILAR
+
+
+def _usual_line_end(content: bytes) -> bytes:
+    if 2 * content.count(b"\r\n") > content.count(b"\n"):
+        return b"\r\n"
+    return b"\n"
 
 
 def _lives_on(edit: Edit, others: list[Edit]) -> bool:
     """Whether the task has moved the edit, or made it part of its own."""
     if edit.added:
-        return _mostly_among(edit.added, (line for other in others for line in other.added))
-    return _mostly_among(edit.removed, (line for other in others for line in other.removed))
+        return _mostly_among(edit.added, chain.from_iterable(other.added for other in others))
+    return _mostly_among(edit.removed, chain.from_iterable(other.removed for other in others))
 
 
 def _mostly_among(lines: Iterable[bytes], others: Iterable[bytes]) -> bool:
@@ -123,17 +145,20 @@ def _can_stand_together(users: Edit, tasks: Edit) -> bool:
 
 
 def _likeness(lines: Iterable[bytes], others: Iterable[bytes]) -> float:
-    one, other = b"".join(lines)[:_COMPARED_BYTES], b"".join(others)[:_COMPARED_BYTES]
+    one = b"".join(lines)[:_COMPARED_BYTES]
+    other = b"".join(others)[:_COMPARED_BYTES]
     return SequenceMatcher(None, one, other, autojunk=False).ratio()
 
 
 async def _edits(store: Store, committed: bytes, other: bytes) -> list[Edit]:
     plain = ("-U0", "--inter-hunk-context=0", "--histogram", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
     diff = await store.git("diff", *plain, store.add_bytes(committed), store.add_bytes(other))
-    old, new = _LINE.findall(committed), _LINE.findall(other)
+    old = _LINE.findall(committed)
+    new = _LINE.findall(other)
     edits: list[Edit] = []
     for old_start, old_count, new_start, new_count in _HEADER.findall(diff):
-        removed, added = _span(old_start, old_count), _span(new_start, new_count)
+        removed = _span(old_start, old_count)
+        added = _span(new_start, new_count)
         edits += _line_by_line(Edit(removed.start, removed.stop, tuple(old[removed]), tuple(new[added])))
     return edits
 
@@ -141,7 +166,9 @@ async def _edits(store: Store, committed: bytes, other: bytes) -> list[Edit]:
 def _span(start: bytes, count: bytes) -> slice:
     """A diff counts lines from 1, and names an empty range by the line before it."""
     length = int(count or 1)
-    first = int(start) - 1 if length else int(start)
+    first = int(start)
+    if length:
+        first -= 1
     return slice(first, first + length)
 
 
@@ -154,11 +181,16 @@ def _line_by_line(edit: Edit) -> Iterator[Edit]:
 
 
 def _apply(committed: bytes, edits: list[Edit]) -> bytes:
-    old, lines, position = _LINE.findall(committed), [], 0
+    old = _LINE.findall(committed)
+    lines = []
+    position = 0
     for edit in edits:
-        lines += [*old[position : edit.start], *edit.added]
+        lines += old[position : edit.start]
+        lines += edit.added
         position = edit.end
     lines += old[position:]
     # What was one side's last line may now be followed by the other's.
-    ended = [line if line.endswith(b"\n") else line + b"\n" for line in lines[:-1]]
-    return b"".join(ended + lines[-1:])
+    for number, line in enumerate(lines[:-1]):
+        if not line.endswith(b"\n"):
+            lines[number] = line + b"\n"
+    return b"".join(lines)

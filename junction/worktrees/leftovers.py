@@ -27,7 +27,7 @@ _SIGNS_OF_INSTALLED_VENDORS = ("modules.txt", "composer/installed.json")
 
 
 def ignored_files(tree: Path, now: Snapshot) -> list[str]:
-    """They are all that the snapshot does not cover."""
+    """The files that git ignores, which are all that the snapshot does not cover. Disposable ones are not listed."""
     return sorted(_uncovered_work(tree, "", now))
 
 
@@ -46,9 +46,9 @@ async def commits_left_behind(tree: Path, first: str, now: Snapshot) -> bytes:
         commits = []
         for record in log.split("\x01")[1:]:
             commit, _, subject = record.partition(" ")
-            changed = re.findall(r":\d+ \d+ \w+ (\w+) \w\0([^\0]+)", record)
-            is_missing = any(now.blobs.get(path, "0" * len(blob)) != blob for blob, path in changed)
-            if is_missing and not subject.startswith("index on "):  # The stash itself holds that too.
+            if subject.startswith("index on "):  # The stash itself holds that too.
+                continue
+            if _holds_other_bytes(record, now):
                 commits.append(commit)
         if commits:
             return await own_repository.ask(tree, "show", *_PLAINLY, "--binary", *commits)
@@ -63,9 +63,22 @@ def keep_patch(tree: Path, patch: bytes, destination: Path) -> None:
 
 
 def kept_files(destination: Path) -> list[str]:
-    paths = (path for path in destination.rglob("*") if path.is_symlink() or not path.is_dir())
-    named = (path.relative_to(destination).as_posix() for path in paths)
-    return sorted(name for name in named if not name.startswith((PATCH_NAME, _LFS_NAME)))
+    kept = []
+    for path in destination.rglob("*"):
+        is_file_or_link = path.is_symlink() or not path.is_dir()
+        name = path.relative_to(destination).as_posix()
+        if is_file_or_link and not name.startswith((PATCH_NAME, _LFS_NAME)):
+            kept.append(name)
+    return sorted(kept)
+
+
+def _holds_other_bytes(record: str, now: Snapshot) -> bool:
+    """Whether a commit, as `git log --raw -z` prints it, left any file other than it is now."""
+    for blob, path in re.findall(r":\d+ \d+ \w+ (\w+) \w\0([^\0]+)", record):
+        id_of_no_file = "0" * len(blob)
+        if now.blobs.get(path, id_of_no_file) != blob:
+            return True
+    return False
 
 
 def _uncovered_work(tree: Path, prefix: str, now: Snapshot) -> Iterator[str]:
@@ -80,5 +93,6 @@ def _uncovered_work(tree: Path, prefix: str, now: Snapshot) -> Iterator[str]:
 
 
 def _is_disposable(folder: Path) -> bool:
-    signs = _SIGNS_OF_INSTALLED_VENDORS if folder.name == "vendor" else _SIGNS_OF_A_DISPOSABLE_FOLDER
-    return any((folder / sign).exists() for sign in signs)
+    if folder.name == "vendor":
+        return any((folder / sign).exists() for sign in _SIGNS_OF_INSTALLED_VENDORS)
+    return any((folder / sign).exists() for sign in _SIGNS_OF_A_DISPOSABLE_FOLDER)

@@ -11,13 +11,14 @@ from junction.snapshots.store import Store
 
 
 async def files_at_the_start(commit: str, users: Repository, store: Store) -> Snapshot:
-    """They were checked out from this commit, through git's filters."""
+    """The files that the worktree began with. They were checked out from this commit, through git's filters."""
     # Until now the linked worktree has kept the commit from `git gc`.
     own_objects = await store.git("rev-list", "--objects", f"{commit}^!")
     await store.git("pack-objects", "-q", str(store.objects / "pack/pack"), stdin=own_objects)
     snapshot = Snapshot()
     with scratch.folder(store.folder) as folder:
-        tree, index = files.make_folder(folder / "files"), folder / "index"
+        tree = files.make_folder(folder / "files")
+        index = folder / "index"
         await users.git("-c", "core.sparseCheckout=false", "read-tree", commit, files=tree, index=index)
         await users.git("checkout-index", "--all", files=tree, index=index)
         for path in tree.rglob("*"):
@@ -33,7 +34,9 @@ def unlink(tree: Path, workspace: Path) -> None:
         named = files.named_git_folder(tree)
         own = files.git_folder(files.repository_root(workspace) or workspace)
         # The workspace may itself be a linked worktree, and the task may have worked in another repository.
-        places = [own / "worktrees" / named.name, own.parent / named.name] if own else []
+        places = []
+        if own:
+            places = [own / "worktrees" / named.name, own.parent / named.name]
         for entry in [*places, named]:
             if _is_entry_of(entry, tree, may_have_moved=entry in places):
                 files.remove_folder(entry)

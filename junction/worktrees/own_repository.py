@@ -41,7 +41,7 @@ _OUTER_SCOPES = ("system", "global")
 
 
 def variables(tree: Path, settings_folder: Path) -> dict[str, str | None]:
-    """For whatever runs in the tree, so that its git commands stay there. None unsets a variable."""
+    """The variables for whatever runs in the tree, so that its git commands stay there. None unsets a variable."""
     confining: dict[str, str | None] = dict.fromkeys(REPOSITORY_VARIABLES)
     confining["GIT_CEILING_DIRECTORIES"] = str(tree.parent)
     for scope in _OUTER_SCOPES:
@@ -50,15 +50,13 @@ def variables(tree: Path, settings_folder: Path) -> dict[str, str | None]:
 
 
 async def set_up(tree: Path, users: Repository, store: Store, settings_folder: Path) -> None:
-    """Everything but its index and its commit."""
+    """Make the tree's repository, with everything but its index and its commit."""
     own = tree / ".git"
     for name in ("objects/info", "refs/heads", "refs/tags"):
         (own / name).mkdir(parents=True, exist_ok=True)
     (own / "HEAD").write_text("ref: refs/heads/none\n")
     borrow_objects(tree, users, store)
-    refs = os.fsdecode(await users.git("for-each-ref", "--format=%(objectname) %(refname)")).split("\n")
-    shared = (ref for ref in refs if ref and not ref.partition(" ")[2].startswith(_PRIVATE_REFS))
-    (own / "packed-refs").write_bytes(os.fsencode("".join(f"{ref}\n" for ref in shared)))
+    (own / "packed-refs").write_bytes(await _shared_refs(users))
     inherited = await copy_settings(users, settings_folder)
     (own / "config").write_bytes(os.fsencode(inherited + _own_settings(users.object_format)))
     for folder in dict.fromkeys([users.common_folder, users.git_folder]):
@@ -66,7 +64,10 @@ async def set_up(tree: Path, users: Repository, store: Store, settings_folder: P
 
 
 def borrow_objects(tree: Path, users: Repository, store: Store) -> None:
-    """Again after a move of the workspace. Git LFS finds its own objects this way too."""
+    """Let the tree's repository read the user's objects and the store's. Git LFS finds its own this way too.
+
+    This must be done again after the workspace has moved.
+    """
     lenders = f"{users.objects.resolve()}\n{store.objects}\n"
     with suppress(FileNotFoundError, NotADirectoryError):
         files.write_if_different(tree / ".git/objects/info/alternates", os.fsencode(lenders))
@@ -88,7 +89,8 @@ async def commit_snapshot(tree: Path, snapshot: Snapshot, users: Index, head: st
     if differing:
         adding = ("-c", "core.safecrlf=false", "update-index", "-z", "--add", "--replace", "--stdin")
         await git(tree, *adding, env=env, stdin=as_input(differing))
-    if skipped := absent & users.skipped:
+    skipped = absent & users.skipped
+    if skipped:
         await git(tree, "update-index", "-z", "--skip-worktree", "--stdin", env=env, stdin=as_input(skipped))
     content = await line(tree, "write-tree", "--missing-ok", env=env)
     parent = ["-p", head] if head else []
@@ -107,19 +109,37 @@ async def ask(tree: Path, *arguments: str) -> bytes:
     return await git(tree, *arguments, env=_only_there(tree))
 
 
+async def _shared_refs(users: Repository) -> bytes:
+    """The user's refs that the tree may see, as the text of a `packed-refs` file."""
+    listing = await users.git("for-each-ref", "--format=%(objectname) %(refname)")
+    shared = []
+    for ref in os.fsdecode(listing).split("\n"):
+        _, _, name = ref.partition(" ")
+        if ref and not name.startswith(_PRIVATE_REFS):
+            shared.append(f"{ref}\n")
+    return os.fsencode("".join(shared))
+
+
 def _only_there(tree: Path) -> dict[str, str]:
     return {"GIT_DIR": str(tree / ".git"), "GIT_WORK_TREE": str(tree)}
 
 
 async def copy_settings(users: Repository, settings_folder: Path) -> str:
-    """So that `git config --global` in the tree writes to a copy. Returns the repository's own, as a config's text."""
+    """Copy the user's settings, so that `git config --global` in the tree writes to a copy.
+
+    Returns the repository's own settings, as the text of a config file.
+    """
     listed = names(await users.git("config", "--list", "-z", "--show-scope"))
     texts: dict[str, str] = defaultdict(str)
     for scope, setting in zip(listed[::2], listed[1::2], strict=True):
         key, has_value, value = setting.partition("\n")
-        if not _SETTINGS_NOT_COPIED.fullmatch(key):
-            # Apple's git has a scope of its own, below all others.
-            texts["system" if scope == "unknown" else scope] += _setting(key, value if has_value else "true")
+        if _SETTINGS_NOT_COPIED.fullmatch(key):
+            continue
+        if not has_value:
+            value = "true"
+        if scope == "unknown":  # Apple's git has a scope of its own, below all others.
+            scope = "system"
+        texts[scope] += _setting(key, value)
     for scope in _OUTER_SCOPES:
         (settings_folder / f"{scope}.gitconfig").write_bytes(os.fsencode(texts[scope]))
     return texts["local"] + texts["worktree"]
@@ -135,7 +155,9 @@ def _own_settings(object_format: str) -> str:
 def _setting(key: str, value: str) -> str:
     place, _, name = key.rpartition(".")
     section, has_subsection, subsection = place.partition(".")
-    header = f"{section} {_quoted(subsection)}" if has_subsection else section
+    header = section
+    if has_subsection:
+        header += f" {_quoted(subsection)}"
     return f"[{header}]\n\t{name} = {_quoted(value)}\n"
 
 

@@ -7,7 +7,6 @@ from collections.abc import Collection, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from junction import scratch
 from junction.git import GitError, as_input, names
@@ -19,9 +18,8 @@ from junction.snapshots.store import Store
 from junction.worktrees.checkouts import Checkouts
 from junction.worktrees.edits import Versions, builds_on, keep_users_edits, with_users_line_ends
 
-T = TypeVar("T")
-
 _CONFLICT_MARKERS = re.compile(rb"(?m)^<{7} [^\0]*^>{7} ")
+_READ_BITS = 0o444
 _EXECUTE_BITS = 0o111
 _UMASK = os.umask(0o077)
 os.umask(_UMASK)
@@ -30,9 +28,9 @@ os.umask(_UMASK)
 @dataclass(frozen=True)
 class Committed:
     file: File
-    """As git would check it out."""
+    """The file as git would check it out."""
     blob: str
-    """As the commit has it, before any filter."""
+    """Its bytes as the commit has them, before any filter."""
 
     def has_the_bytes_of(self, other: File) -> bool:
         return other.blob in (self.file.blob, self.blob)
@@ -41,20 +39,24 @@ class Committed:
 async def read_committed(
     repository: Repository, store: Store, versions: Mapping[str, UsersVersion]
 ) -> dict[str, Committed]:
-    """Those of the files that their commit has."""
+    """The committed version of each of the files that its commit has."""
     committed: dict[str, Committed] = {}
     for head in {version.head for version in versions.values() if version.head}:
         paths = {path for path, version in versions.items() if version.head == head}
         # If the commit has gone since, all these files count as never committed.
         listing = names(await repository.git("ls-tree", "-r", "-z", head, fine=[128]))
-        entries = [entry for entry in listing if entry.partition("\t")[2] in paths and " blob " in entry[:12]]
+        entries = []
+        for entry in listing:
+            facts, _, path = entry.partition("\t")
+            if path in paths and " blob " in facts:
+                entries.append(entry)
         committed |= await _check_out(repository, store, entries)
     return committed
 
 
 @dataclass
 class Protection:
-    """Of one file that a task has changed."""
+    """Protects the user's uncommitted work in one file that a task has changed."""
 
     store: Store
     users: File | None
@@ -63,33 +65,37 @@ class Protection:
     """The task worked from the committed text, and not from what it was given."""
     by_git: Checkouts
     was_written: bool
-    """By anybody, since the worktree was made. If not, only its mode has changed."""
+    """Somebody has written the file since the worktree was made. If not, only its mode has changed."""
     moved: Container[str]
     """The blobs of the files that the task has made."""
     has_left_alone: bool = field(default=False, init=False)
     has_replaced: bool = field(default=False, init=False)
-    """Lines of the user's, with others of its own."""
+    """The task has replaced lines of the user's with others of its own."""
 
     async def apply(self, change: Change) -> File | None:
         """What may land in place of the task's result. Raises Collision."""
         given, result = change
         if result is None:
-            return self._leave_alone(given) if given and await self._would_lose_work(given) else None
+            if given and await self._would_lose_work(given):
+                self.has_left_alone = True
+                return given
+            return None
         if given is None and self.committed and self.committed.has_the_bytes_of(result):
             # The user has deleted it, or an earlier task has moved it away with their edits.
-            is_clean = self.users and self.committed.has_the_bytes_of(self.users)
-            return result if is_clean else self._leave_alone(self.users)
+            if self.users and self.committed.has_the_bytes_of(self.users):
+                return result
+            self.has_left_alone = True
+            return self.users
         if given is None and self.started_over and self.committed:
             given = self.users
         if given is None:
             return result
         if given.is_link or result.is_link:
-            return self._leave_alone(given) if self._is_taken_back(result) else result
+            if self._is_taken_back(result):
+                self.has_left_alone = True
+                return given
+            return result
         return File(self._mode(given, result), await self._blob(given, result))
-
-    def _leave_alone(self, value: T) -> T:
-        self.has_left_alone = True
-        return value
 
     def _is_taken_back(self, result: File) -> bool:
         if self.users is None or self.committed is None:
@@ -103,24 +109,27 @@ class Protection:
             return True
         if self.committed.has_the_bytes_of(self.users) or given.blob in self.moved:
             return False
-        users, committed = await self.store.read(self.users.blob), await self.store.read(self.committed.file.blob)
+        users = await self.store.read(self.users.blob)
+        committed = await self.store.read(self.committed.file.blob)
         return with_line_end(users, b"\n") != with_line_end(committed, b"\n")
 
     def _mode(self, given: File, result: File) -> int:
         """Git and some editors write a file anew, with the default permissions. That is no change of the task's."""
         has_the_default = stat.S_IMODE(result.mode) in (0o666 & ~_UMASK, 0o777 & ~_UMASK)
         if result.is_executable != given.is_executable and self._is_the_committed_mode(result):
-            return self._leave_alone(given.mode)
+            self.has_left_alone = True
+            return given.mode
         if not (has_the_default and self.was_written):
             return result.mode
         if result.is_executable == given.is_executable:
             return given.mode
         if result.is_executable:
-            return given.mode | (given.mode & 0o444) >> 2
+            execute_bits_of_readers = (given.mode & _READ_BITS) >> 2
+            return given.mode | execute_bits_of_readers
         return given.mode & ~_EXECUTE_BITS
 
     def _is_the_committed_mode(self, result: File) -> bool:
-        """And not the user's."""
+        """Whether the result has the commit's executable bit, where the user has changed that."""
         if self.users is None or self.committed is None:
             return False
         is_committed = result.is_executable == self.committed.file.is_executable
@@ -136,12 +145,17 @@ class Protection:
             return result.blob
         if self.users.blob == self.committed.file.blob:
             return result.blob
-        blobs = (self.committed.file.blob, self.users.blob, given.blob, result.blob)
-        versions = Versions(*[await self.store.read(blob) for blob in blobs])
+        versions = Versions(
+            committed=await self.store.read(self.committed.file.blob),
+            users=await self.store.read(self.users.blob),
+            given=await self.store.read(given.blob),
+            result=await self.store.read(result.blob),
+        )
         if not any(map(is_binary, versions)):
             return self.store.add_bytes(await self._text(versions))
         if self._is_taken_back(result):
-            return self._leave_alone(given.blob)
+            self.has_left_alone = True
+            return given.blob
         if self.started_over:
             raise Collision
         return result.blob
@@ -155,21 +169,27 @@ class Protection:
         if kept.has_replaced and not self.by_git.are_known:
             kept = await keep_users_edits(self.store, versions, started_over=True)
         self.has_replaced = kept.has_replaced
-        return versions.result if kept.content == versions.result else self._leave_alone(kept.content)
+        if kept.content != versions.result:
+            self.has_left_alone = True
+        return kept.content
 
     def _with_one_line_end(self, versions: Versions) -> Versions:
-        """So that lines can be compared. The file keeps the user's, unless it was surely the task that changed them."""
-        users = line_end(versions.users)
-        if line_end(versions.given) != users:
+        """Give the versions the same line ends, so that their lines can be compared.
+
+        The file keeps the user's, unless it was surely the task that changed them.
+        """
+        users_end = line_end(versions.users)
+        if line_end(versions.given) != users_end:
             return versions
-        if users is None:
+        if users_end is None:
             return with_users_line_ends(versions, in_the_result=self.by_git.were_made)
         # The first line tells, since a program may have appended others with line ends of its own.
-        results = line_end(versions.result[: versions.result.find(b"\n") + 1])
-        if results and results != users:
-            ending = users if self.by_git.were_made else results
+        first_line = versions.result[: versions.result.find(b"\n") + 1]
+        results_end = line_end(first_line)
+        if results_end and results_end != users_end:
+            ending = users_end if self.by_git.were_made else results_end
             return Versions(*(with_line_end(version, ending) for version in versions))
-        return versions._replace(committed=with_line_end(versions.committed, users))
+        return versions._replace(committed=with_line_end(versions.committed, users_end))
 
 
 async def _check_out(repository: Repository, store: Store, entries: Collection[str]) -> dict[str, Committed]:
@@ -184,7 +204,8 @@ async def _check_out(repository: Repository, store: Store, entries: Collection[s
         for entry in entries:
             facts, _, path = entry.partition("\t")
             mode, _, blob = facts.split()
-            committed[path] = Committed(File(int(mode, 8), _add(store, folder / "files" / path, blob)), blob)
+            filtered_blob = _add(store, folder / "files" / path, blob)
+            committed[path] = Committed(File(int(mode, 8), filtered_blob), blob)
     return committed
 
 

@@ -38,8 +38,12 @@ class Landed:
 class Worktree:
     def __init__(self, path: Path, records: Path, log: SnapshotLog, commit: str) -> None:
         """`records` is a folder out of the agent's way. `commit` is the first in the tree's own repository."""
-        self.path, self.commit = path, commit
-        self._records, self._log, self._users, self._store = records, log, log.repository, log.store
+        self.path = path
+        self.commit = commit
+        self._records = records
+        self._log = log
+        self._users = log.repository
+        self._store = log.store
         self._start = Snapshot()
         self._now: Snapshot | None = None
         self._submodules: dict[str, str] = {}
@@ -47,21 +51,25 @@ class Worktree:
 
     @classmethod
     async def create(cls, path: Path, records: Path, log: SnapshotLog) -> "Worktree":
-        users, store = log.repository, log.store
+        users = log.repository
+        store = log.store
         async with landing.alone(users):
             snapshot, index = await Scanner(users, store).scan_with_git()
             head = await users.head()
         # What the user's folder ignores is not here, so a file of such a name is new.
         snapshot.left_out = dict.fromkeys([*snapshot.left_out_as("repository"), *index.submodules], "repository")
         files.remove_folder(records)
-        await own_repository.set_up(files.make_folder(path), users, store, files.make_folder(records))
+        files.make_folder(path)
+        files.make_folder(records)
+        await own_repository.set_up(path, users, store, records)
         await store.check_out(snapshot.files(), path, path / ".git/index")
         for folder, permissions in snapshot.folders.items():
             with suppress(FileNotFoundError):
                 (path / folder).chmod(permissions | stat.S_IRWXU)
         for inner in snapshot.left_out:
             (path / inner).mkdir(parents=True, exist_ok=True)
-        tree = cls(path, records, log, await own_repository.commit_snapshot(path, snapshot, index, head, store))
+        commit = await own_repository.commit_snapshot(path, snapshot, index, head, store)
+        tree = cls(path, records, log, commit)
         checkouts.watch(path, head, tree.commit)
         tree._save_start(snapshot, index.submodules)
         await tree._scanner.trust()
@@ -72,9 +80,11 @@ class Worktree:
         tree = cls(path, records, log, commit)
         if (records / "start").exists():
             submodules = json.loads((records / "submodules.json").read_bytes())
-            tree._begin_with(Snapshot.decode((records / "start").read_bytes()), submodules)
+            snapshot = Snapshot.decode((records / "start").read_bytes())
+            tree._begin_with(snapshot, submodules)
         else:
-            submodules = (await Index.read(log.repository)).submodules
+            index = await Index.read(log.repository)
+            submodules = index.submodules
             snapshot = await linked.files_at_the_start(commit, log.repository, log.store)
             snapshot.left_out = dict.fromkeys(submodules, "repository")
             files.make_folder(records)
@@ -89,11 +99,11 @@ class Worktree:
 
     @property
     def root(self) -> Path:
-        """Of the user's repository."""
+        """The root of the user's repository."""
         return self._users.root
 
     async def mend_repository(self) -> None:
-        """If an agent has deleted it. The next agent and `verify` expect one."""
+        """Make the tree's repository again if an agent has deleted it. The next agent and `verify` expect one."""
         if self.path.is_dir() and not (self.path / ".git/HEAD").exists() and not (self.path / ".git").is_file():
             await own_repository.set_up(self.path, self._users, self._store, self._records)
             await own_repository.start_from(self.path, self.commit)
@@ -102,7 +112,8 @@ class Worktree:
         """What is to land, and what to tell of that. Raises Collisions or CannotLand."""
         account = self._records / "landed.json"
         if plan_of(self._records).exists():
-            return Plan.load(plan_of(self._records)), Landed(**json.loads(account.read_bytes()))
+            plan = Plan.load(plan_of(self._records))
+            return plan, Landed(**json.loads(account.read_bytes()))
         allowed, landed = await self._protect(await self.changes(), users_version)
         files.replace(account, json.dumps(vars(landed)))
         return Plan(allowed, landing.folders_on_disk(self.path, allowed)), landed
@@ -121,8 +132,10 @@ class Worktree:
         if not self.path.is_dir():
             return
         now = self._now or await self._look()
-        leftovers.move_files(self.path, await asyncio.to_thread(leftovers.ignored_files, self.path, now), destination)
-        if patch := await leftovers.commits_left_behind(self.path, self.commit, now):
+        ignored = await asyncio.to_thread(leftovers.ignored_files, self.path, now)
+        leftovers.move_files(self.path, ignored, destination)
+        patch = await leftovers.commits_left_behind(self.path, self.commit, now)
+        if patch:
             leftovers.keep_patch(self.path, patch, destination)
 
     async def holds_work(self) -> bool:
@@ -142,7 +155,8 @@ class Worktree:
         self._begin_with(snapshot, submodules)
 
     def _begin_with(self, snapshot: Snapshot, submodules: dict[str, str]) -> None:
-        self._start, self._submodules = snapshot, submodules
+        self._start = snapshot
+        self._submodules = submodules
         self._scanner = Scanner(self._users, self._store, snapshot, folder=self.path)
 
     async def _look(self) -> Snapshot:
@@ -154,17 +168,18 @@ class Worktree:
     async def changes(self) -> Changes:
         """The task's work so far. Raises CannotLand."""
         now = await self._look()
-        if unreadable := now.left_out_as("unreadable"):
+        unreadable = now.left_out_as("unreadable")
+        if unreadable:
             raise CannotLand(f"the work in {unreadable[0]} cannot be merged, because it cannot be read")
         for path in now.left_out_as("repository"):
             if await self._has_work_in_repository(path):
                 raise CannotLand(f"the work in {path} cannot be merged, because that is a repository of its own")
         changes = self._start.changes_to(now)
-        if not all(change.after for change in changes.values()):
+        if any(change.after is None for change in changes.values()):
             with suppress(GitError):
                 # A file that a sparse checkout has put away is not deleted.
-                skipped = (await Index.read(self._users, self.path, self.path / ".git/index")).skipped
-                return {path: change for path, change in changes.items() if change.after or path not in skipped}
+                index = await Index.read(self._users, self.path, self.path / ".git/index")
+                return {path: change for path, change in changes.items() if change.after or path not in index.skipped}
         return changes
 
     async def _has_work_in_repository(self, path: str) -> bool:
@@ -173,8 +188,11 @@ class Worktree:
         if not (inner / ".git").exists():
             return inner.is_dir() and any(inner.iterdir())
         with suppress(GitError):
-            is_clean = not await git(inner, "status", "--porcelain")
-            return not is_clean or await line(inner, "rev-parse", "HEAD") != self._submodules.get(path)
+            uncommitted = await git(inner, "status", "--porcelain")
+            if uncommitted:
+                return True
+            head = await line(inner, "rev-parse", "HEAD")
+            return head != self._submodules.get(path)
         return True
 
     async def _protect(
@@ -182,8 +200,10 @@ class Worktree:
     ) -> tuple[Changes, Landed]:
         """The changes that may land, and what to tell of them."""
         allowed: Changes = {}
-        landed, collisions = Landed(), []
-        for path, protection in (await self._protections(changes, users_version)).items():
+        landed = Landed()
+        collisions = []
+        protections = await self._protections(changes, users_version)
+        for path, protection in protections.items():
             given = changes[path].before
             try:
                 result = await protection.apply(changes[path])
@@ -201,7 +221,8 @@ class Worktree:
             raise Collisions(collisions)
         if landed.left_alone:
             # In a sparse checkout, a file that the task has only checked out is no business of the user's.
-            landed.left_alone = sorted(set(landed.left_alone) - (await Index.read(self._users)).skipped)
+            index = await Index.read(self._users)
+            landed.left_alone = sorted(set(landed.left_alone) - index.skipped)
         return allowed, landed
 
     async def _protections(
@@ -215,22 +236,23 @@ class Worktree:
         by_git = await checkouts.read(self.path, self.commit, changes.keys())
         moved = {change.after.blob for change in changes.values() if change.after and not change.before}
         made_at_ns = (self._records / "start").stat().st_mtime_ns
-        return {
-            path: Protection(
+        protections = {}
+        for path, change in changes.items():
+            was_written = change.after is None or (self.path / path).lstat().st_mtime_ns > made_at_ns
+            protections[path] = Protection(
                 self._store,
                 users=versions[path].file,
                 committed=committed.get(path),
                 started_over=path in by_git.started_over,
                 by_git=by_git,
-                was_written=change.after is None or (self.path / path).lstat().st_mtime_ns > made_at_ns,
+                was_written=was_written,
                 moved=moved,
             )
-            for path, change in changes.items()
-        }
+        return protections
 
 
 def plan_of(records: Path) -> Path:
-    """Once this exists, the work can land without its worktree."""
+    """Where a landing's plan is saved. Once that file exists, the work can land without its worktree."""
     return records / "landing.json"
 
 

@@ -15,7 +15,8 @@ _HERE = Path(__file__).parent
 # Beside this file, since a test may hand on `PYTHONPATH` and no other variable.
 _SETTINGS = _HERE / "redirection.json"
 _GIVEN = json.loads(_SETTINGS.read_bytes())
-_ROOT, _TREE = _GIVEN["root"] + os.sep, _GIVEN["tree"] + os.sep
+_ROOT = str(_GIVEN["root"]) + os.sep
+_TREE = str(_GIVEN["tree"]) + os.sep
 _DELETED = frozenset(_GIVEN["deleted"])
 
 
@@ -28,10 +29,15 @@ def _in_the_root(path: str) -> str:
 
 
 def _counterpart(path: str) -> str:
-    """Empty if the worktree has none. Then it is something that git ignores, such as an installed package."""
+    """The same path in the worktree.
+
+    Empty if the worktree has none. Then it is something that git ignores, such as an installed package.
+    """
     inner = _in_the_root(path)
     found = os.path.normpath(_TREE + inner)
-    return found if inner and Path(found).exists() else ""
+    if inner and Path(found).exists():
+        return found
+    return ""
 
 
 def _with_counterparts(folders: "list[str]") -> "list[str]":
@@ -53,13 +59,13 @@ def _adds_something(folder: str) -> bool:
     inner = _in_the_root(folder).replace(os.sep, "/")
     own = {path.name for path in Path(_counterpart(folder)).iterdir()}
     gone = {path[len(inner) :].split("/")[0] for path in _DELETED if path.startswith(inner)}
-    return bool({path.name for path in Path(folder).iterdir()} - own - gone - {"__pycache__"})
+    in_the_workspace = {path.name for path in Path(folder).iterdir()}
+    return bool(in_the_workspace - own - gone - {"__pycache__"})
 
 
 class _Redirection:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        others = (finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(finder, "find_spec"))
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        spec = self._ask_later_finders(name, path, target)
         if spec is None:
             return None
         folders = spec.submodule_search_locations
@@ -73,6 +79,14 @@ class _Redirection:
             both = _with_counterparts(list(folders))
             spec.submodule_search_locations = [folder for folder in both if _adds_something(folder)]
         return spec
+
+    def _ask_later_finders(self, name: str, path: Any, target: Any) -> Any:
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if hasattr(finder, "find_spec"):
+                spec = finder.find_spec(name, path, target)
+                if spec:
+                    return spec
+        return None
 
 
 def _load_the_hidden_one() -> None:
