@@ -69,9 +69,9 @@ def checker_for(kind: str) -> Checker:
 
             return Checker(check_launch, default_timeout=None, is_free=False)
         case "request":
-            from junction.failover.probes import request
+            from junction.failover.probes.request import check_request
 
-            return Checker(request.check, default_timeout=request.TIMEOUT_SECONDS, is_free=request.IS_FREE)
+            return Checker(check_request, default_timeout=90.0, is_free=False)
         case "all":
             return Checker(_check_all, default_timeout=None, is_free=True)
         case _:

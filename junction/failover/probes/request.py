@@ -10,14 +10,12 @@ from junction.config.settings import Agent, Probe
 from junction.failover.policy import Failure
 from junction.failover.supervision import Supervisor
 
-TIMEOUT_SECONDS = 90.0
-IS_FREE = False
 _SMALLEST_TASK = "Reply with the single word OK."
 _PATIENCE_SECONDS = 10.0
 """How long the CLI may retry by itself."""
 
 
-async def check(probe: Probe, agent: Agent, secrets: Secrets) -> Failure | None:
+async def check_request(probe: Probe, agent: Agent, secrets: Secrets) -> Failure | None:
     supervisor = Supervisor(secrets.redactor, _PATIENCE_SECONDS)
 
     async def ask() -> str:
@@ -29,7 +27,9 @@ async def check(probe: Probe, agent: Agent, secrets: Secrets) -> Failure | None:
 
     outcome = await supervisor.watch(ask())
     # If only the task was at fault, the model was reached.
-    return outcome if isinstance(outcome, Failure) and outcome.kind != "task" else None
+    if isinstance(outcome, Failure) and outcome.kind != "task":
+        return outcome
+    return None
 
 
 def _empty_folder() -> AbstractContextManager[Path]:
