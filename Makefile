@@ -3,13 +3,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PIP_DISABLE_PIP_VERSION_CHECK = 1
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-fast test-slow lint bench
 
 demo: .venv/.installed
 	$(BIN)/junction run tour
 
 test: .venv/.dev-installed .tools/.installed
 	$(BIN)/pytest -n 3 -q
+
+test-fast: .venv/.dev-installed
+	$(BIN)/pytest -n 2 -q -m fast
 
 test-slow: .venv/.dev-installed .tools/.installed
 	$(BIN)/pytest -n 3 -q -m slow

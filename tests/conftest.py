@@ -86,6 +86,14 @@ def url(project, store):
     return project.serve()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_heavy = any(item.get_closest_marker(name) for name in ("offline", "slow"))
+        if not is_heavy and "project" not in item.fixturenames:
+            item.add_marker("fast")
+
+
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("each_store") and "store" in metafunc.fixturenames:
         metafunc.parametrize("store", ["memory", "redis"], indirect=True)

@@ -5,6 +5,7 @@ It speaks Anthropic Messages, OpenAI Responses and Gemini. The keys of a script 
     text         the final answer (default "OK")
     steps        tool calls to make first, one a turn: {"tool": NAME, "args": {...}}, or a function that makes one
                  from the request's text and its tool results. NAME may be the end of the name that the CLI offers.
+                 With "say", the model says that before the call.
     fail         a key of FAILURES, "hang" (never answer) or "empty" (no text)
     fail_after   how many steps succeed before `fail` applies (default 0)
     cut          the text of a first reply that stops short: for Gemini its stream breaks, else it reaches max_tokens
@@ -121,62 +122,62 @@ def failure(provider, name, wait):
 
 
 def anthropic(model, text, call):
+    blocks = []  # Each with its empty form, and the delta that fills that.
+    if text or not call:
+        blocks.append(({"type": "text", "text": text}, {"text": ""}, {"type": "text_delta", "text": text}))
     if call:
         block = {"type": "tool_use", "id": new_id("toolu"), "name": call["name"], "input": call["args"]}
-        empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(call["args"])}
-    else:
-        block = {"type": "text", "text": text}
-        empty, delta = {"text": ""}, {"type": "text_delta", "text": text}
+        blocks.append((block, {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(call["args"])}))
     stop = {"stop_reason": "tool_use" if call else "end_turn", "stop_sequence": None}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
     message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": model, "usage": usage}
-    return {**message, **stop, "content": [block]}, [
-        {"type": "message_start", "message": {**message, "content": [], "stop_reason": None}},
-        {"type": "content_block_start", "index": 0, "content_block": {**block, **empty}},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": stop, "usage": usage},
-        {"type": "message_stop"},
-    ]
+    events = [{"type": "message_start", "message": {**message, "content": [], "stop_reason": None}}]
+    for index, (block, empty, delta) in enumerate(blocks):
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": {**block, **empty}},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
+    events += [{"type": "message_delta", "delta": stop, "usage": usage}, {"type": "message_stop"}]
+    return {**message, **stop, "content": [block for block, _, _ in blocks]}, events
 
 
 def responses(model, text, call):
-    item, deltas = {"id": new_id("item"), "status": "completed"}, []
-    if not call:
-        item.update(
-            type="message", role="assistant", content=[{"type": "output_text", "text": text, "annotations": []}]
-        )
-        deltas = [
-            {
-                "type": "response.output_text.delta",
-                "item_id": item["id"],
-                "output_index": 0,
-                "content_index": 0,
-                "delta": text,
-            }
-        ]
-    elif "input" in call:
-        item.update(type="custom_tool_call", call_id=new_id("call"), name=call["name"], input=call["input"])
-    else:
-        item.update(type="function_call", call_id=new_id("call"), name=call["name"], arguments=json.dumps(call["args"]))
-    if call and call["namespace"]:
-        item["namespace"] = call["namespace"]
+    items = []
+    if text or not call:
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        items.append({"type": "message", "role": "assistant", "content": content})
+    if call:
+        item = {"type": "function_call", "arguments": json.dumps(call["args"])}
+        if "input" in call:
+            item = {"type": "custom_tool_call", "input": call["input"]}
+        item.update(call_id=new_id("call"), name=call["name"])
+        if call["namespace"]:
+            item["namespace"] = call["namespace"]
+        items.append(item)
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
     head = {"id": new_id("resp"), "object": "response", "created_at": int(time.time()), "model": model}
-    whole = {**head, "status": "completed", "output": [item], "usage": usage}
-    return whole, [
-        {"type": "response.created", "response": head},
-        {"type": "response.output_item.added", "output_index": 0, "item": item if call else {**item, "content": []}},
-        *deltas,
-        {"type": "response.output_item.done", "output_index": 0, "item": item},
-        {"type": "response.completed", "response": whole},
-    ]
+    events = [{"type": "response.created", "response": head}]
+    for index, item in enumerate(items):
+        item.update(id=new_id("item"), status="completed")
+        added = {"type": "response.output_item.added", "output_index": index, "item": item}
+        if item["type"] == "message":
+            place = {"item_id": item["id"], "output_index": index, "content_index": 0}
+            events += [added | {"item": item | {"content": []}}]
+            events += [{"type": "response.output_text.delta", **place, "delta": text}]
+        else:
+            events += [added]
+        events += [{"type": "response.output_item.done", "output_index": index, "item": item}]
+    whole = {**head, "status": "completed", "output": items, "usage": usage}
+    return whole, [*events, {"type": "response.completed", "response": whole}]
 
 
 def gemini(model, text, call):
-    part = {"functionCall": {"name": call["name"], "args": call["args"]}} if call else {"text": text}
+    parts = [{"text": text}] if text or not call else []
+    if call:
+        parts.append({"functionCall": {"name": call["name"], "args": call["args"]}})
     whole = {
-        "candidates": [{"index": 0, "content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": {
             "promptTokenCount": INPUT_TOKENS,
             "candidatesTokenCount": OUTPUT_TOKENS,
@@ -237,7 +238,8 @@ class Handler(BaseHTTPRequestHandler):
             tails = [t for t in tools if t[1].endswith(step["tool"])]
             namespace, name = (exact or tails or [(None, step["tool"])])[0]
             call = {"args": {}, "namespace": namespace, "name": name, **step}
-        whole, events = render(body.get("model", "mock"), "" if fail else script.get("text", "OK"), call)
+        text = call.get("say", "") if call else script.get("text", "OK")
+        whole, events = render(body.get("model", "mock"), "" if fail else text, call)
         if tools and "cut" in script:
             whole, events = render(body.get("model", "mock"), script.pop("cut"), None)
             for part in walk(events):

@@ -86,8 +86,52 @@ def write_file(cli, path, text):
 
 
 def read_file(cli, path):
-    tool, key = {"claude": ("Read", "file_path"), "opencode": ("read", "filePath")}[cli]
-    return {"tool": tool, "args": {key: str(path)}}
+    if cli == "codex":
+        return run_command(cli, f"cat '{path}'")
+    tool = {"claude": "Read", "gemini": "read_file", "opencode": "read"}[cli]
+    return {"tool": tool, "args": {"filePath" if cli == "opencode" else "file_path": str(path)}}
+
+
+def edit_file(cli, path, old, new):
+    if cli == "codex":
+        patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"
+        return run_command(cli, f"apply_patch <<'END'\n{patch}\nEND")
+    if cli == "opencode":
+        return {"tool": "edit", "args": {"filePath": str(path), "oldString": old, "newString": new}}
+    arguments = {"file_path": str(path), "old_string": old, "new_string": new}
+    if cli == "gemini":
+        return {"tool": "replace", "args": arguments | {"instruction": "Replace it."}}
+    return {"tool": "Edit", "args": arguments}
+
+
+def run_command(cli, command):
+    if cli == "codex":
+        return {"tool": "exec_command", "args": {"cmd": command, "login": False}}
+    tool = {"claude": "Bash", "gemini": "run_shell_command", "opencode": "bash"}[cli]
+    return {"tool": tool, "args": {"command": command, "description": "Run it"}}
+
+
+def make_plan(cli, done, to_do):
+    """The calls with which a model would write down a plan of two items. The agent needs `with_a_plan_tool`."""
+    items = [(done, "completed"), (to_do, "pending")]
+    if cli == "claude":
+        created = [{"tool": "TaskCreate", "args": {"subject": text, "description": text}} for text, _ in items]
+        return [*created, {"tool": "TaskUpdate", "args": {"taskId": "1", "status": "completed"}}]
+    if cli == "codex":
+        return [{"tool": "update_plan", "args": {"plan": [{"step": text, "status": is_} for text, is_ in items]}}]
+    if cli == "gemini":
+        todos = [{"description": text, "status": status} for text, status in items]
+        return [{"tool": "write_todos", "args": {"todos": todos}}]
+    todos = [{"content": text, "status": status, "priority": "high"} for text, status in items]
+    return [{"tool": "todowrite", "args": {"todos": todos}}]
+
+
+def with_a_plan_tool(agent):
+    if agent["cli"] == "claude":
+        agent["env"]["CLAUDE_CODE_ENABLE_TODO_TOOLS"] = "1"
+    if agent["cli"] == "codex":
+        agent["args"] = [*agent.get("args", []), "-ctools.update_plan.enabled=true"]
+    return agent
 
 
 def send_note(text):

@@ -121,3 +121,10 @@ def test_gemini_is_kept_from_offering_a_browser(project):
     )
 
     assert project.run(TASK, agents=agents).attempts("work") == [("gemini", "auth")]
+
+
+def test_unreadable_lines_are_told_without_flooding_and_fail_nothing(project):
+    run = project.run(TASK, agents=replaying(project, *[{"type": "assistant"}] * 50, result("done")))
+
+    assert run.output == "done"
+    assert run.err.count('claude printed a line that junction cannot read: {"type": "assistant"}') == 3

@@ -2,13 +2,18 @@
 
 import json
 import os
+import re
 import shutil
 import tarfile
+from contextlib import closing
 
 import pytest
 
 from junction.failover import state
-from junction.journal import database
+from junction.journal import database, events
+from junction.journal.entries import KINDS, decode, encode
+from junction.journal.results import Result
+from junction.redaction import Redactor
 from tests.project import ROOT
 
 STORED = ROOT / "tests/stored"
@@ -77,3 +82,36 @@ def test_a_run_that_0_2_0_parked_in_a_linked_worktree_goes_on(project):
     assert (project / "a.txt").read_text().split() == ["one", *map(str, range(2, 21)), "uncommitted"]
     assert [(project / name).read_text() for name in ("half.txt", "notes.md")] == ["half\nrest\n", "untracked\n"]
     assert len(project.git("worktree", "list").splitlines()) == 1
+
+
+def test_the_rarer_events_of_0_2_0_read_as_they_did(project):
+    shutil.copytree(STORED / "rarer-events", project / ".junction")
+    (run,) = (project / ".junction/runs").iterdir()
+
+    shown, logs = project.junction("show", "--json").json, project.junction("logs", "--full").out
+
+    assert shown["usage"]["total"]["reported_cost_usd"] == 0.5
+    assert holds(shown["usage"], json.loads((run / "shown.json").read_bytes())["usage"])
+    assert without_times(logs) == without_times((run / "logs.txt").read_text())
+
+
+def without_times(logs):
+    return re.sub(r"(\d{4}-\d\d-\d\d )?\d\d:\d\d(:\d\d)?", "", logs)
+
+
+def test_each_stored_event_is_written_again_with_all_that_it_held(tmp_path):
+    kinds = set()
+    for number, path in enumerate(STORED.glob("*/runs/*")):
+        with closing(database.Journal(shutil.copytree(path, tmp_path / str(number)), Redactor({}))) as journal:
+            for entry in journal.entries():
+                kinds.add(entry.stored["type"])
+                assert holds(encode(entry.event, entry.time, entry.key), entry.stored)
+
+    assert KINDS.keys() - kinds == {"denied", "unreadable"}  # No release has written these.
+
+
+def test_what_a_later_junction_adds_is_passed_over():
+    result = {"status": "succeeded", "novel": 1}
+
+    assert decode({"type": "novel", "time": 1}).event == events.Unknown("novel")
+    assert decode({"type": "accepted", "time": 1, "result": result, "novel": 1}).event.result == Result("succeeded")

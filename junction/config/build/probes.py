@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from junction.config.build import values
+from junction.config.read import schema
 from junction.config.read.document import Field
 from junction.config.settings import Probe
 
-_KINDS = ("tcp", "http", "process", "command", "all")
+_KINDS = [option["required"][0] for option in schema.root()["$defs"]["probe"]["oneOf"]]
 
 
 def build_probes(agent: Field) -> tuple[Probe, ...]:
