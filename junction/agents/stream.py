@@ -10,6 +10,8 @@ from junction.agents.usage import Usage
 
 SERVER_NAME = "runhub"
 """What the CLIs call a run's hub. No server of the user's own will have this name."""
+CUT_OFF = "the answer exceeded the output token maximum"
+"""For a CLI that has no words of its own for that."""
 
 Json = dict[str, Any]
 Events = Iterator[AgentEvent]

@@ -1,6 +1,7 @@
 """What a recipe will need, as far as that can be told before its first step."""
 
 from collections.abc import Iterator
+from typing import assert_never
 
 from junction import agents, files, git
 from junction.config import recipe
@@ -54,7 +55,7 @@ def task_may_write(task: Task, settings: Settings) -> bool:
 
 
 def _own_tasks(action: Action) -> list[Task]:
-    parts: list[object] = []
+    parts: list[object]
     match action:
         case Task():
             parts = [action]
@@ -64,6 +65,10 @@ def _own_tasks(action: Action) -> list[Task]:
             parts = [action.sender, action.receiver]
         case recipe.BroadcastPrompt():
             parts = [action.task]
+        case recipe.Run() | recipe.BroadcastMessage() | recipe.Approve() | recipe.Group() | recipe.Uses():
+            parts = []
+        case _:
+            assert_never(action)
     return [part for part in parts if isinstance(part, Task)]
 
 

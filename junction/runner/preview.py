@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, assert_never
 
 from junction import shell, templates
 from junction.config import recipe
@@ -90,10 +90,14 @@ class _View:
             case recipe.Group():
                 for inner in action.steps:
                     yield from self._step(inner)
-            case recipe.Uses(recipe=Recipe() as used):
+            case recipe.Uses():
+                used = action.recipe
+                assert used is not None
                 defaults = {name: wanted.default for name, wanted in used.inputs.items()}
                 given = {name: self._value(value) for name, value in action.inputs.items()}
                 yield from self.lines(used, defaults | given)
+            case _:
+                assert_never(action)
 
     def _task(self, title: str, task: Task | None, joint: str = ", then ") -> Iterator[str]:
         if task is None:

@@ -1,10 +1,12 @@
-"""Each kind of gate and probe that the schema allows has a case in its dispatch."""
+"""What a new kind of gate or probe must not forget."""
 
 import json
 from pathlib import Path
 
 import pytest
 
+from junction.config.build.settings import _identity
+from junction.config.settings import Agent, Probe
 from junction.failover import gates, probes
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "schemas/junction.schema.json").read_bytes())
@@ -29,3 +31,9 @@ def test_a_kind_without_a_case_is_refused():
         gates.holds_for("oracle")
     with pytest.raises(ValueError, match="unknown kind of probe: ping"):
         probes.checker_for("ping")
+
+
+def test_a_new_field_of_probes_would_not_cost_a_watched_agent_its_rest():
+    watched = Agent("a", probes=(Probe("tcp", Path("/project"), address="127.0.0.1:1"),))
+
+    assert _identity(watched) == "b7a38b40a11ad6cc"

@@ -11,7 +11,7 @@ from junction.agents.events import AgentEvent, Ended, Erred
 from junction.agents.gemini import stored
 from junction.agents.gemini.home import EXTENSION, FLUSH_SCRIPT, TASK_COMMAND, finish_reason, temporary_home
 from junction.agents.gemini.stream import GeminiStream
-from junction.agents.stream import SERVER_NAME
+from junction.agents.stream import CUT_OFF, SERVER_NAME
 
 _MODES = {"read": "default", "edit": "auto_edit", "full": "yolo"}
 # Leaving a tool out holds even against the user's own policies. Plan mode could lead to another approval mode.
@@ -64,7 +64,7 @@ class Gemini(Cli):
                 yield Ended(self._without_a_broken_start(answer))
             case "MAX_TOKENS":
                 yield Ended(None)
-                yield Erred("the answer exceeded the output token maximum")
+                yield Erred(CUT_OFF)
             case reason:
                 yield Ended(None)
                 yield Erred(f"the answer was cut off, finish reason: {reason}")

@@ -3,7 +3,7 @@
 import re
 
 from junction.agents import events
-from junction.agents.stream import Events, Json, Stream, subject_of, text
+from junction.agents.stream import CUT_OFF, Events, Json, Stream, subject_of, text
 from junction.agents.usage import Usage
 
 _EDITING = ("edit", "write", "apply_patch", "patch")
@@ -38,9 +38,8 @@ class OpenCodeStream(Stream):
             case "step_finish":
                 yield from self._end_of_step(line["part"])
             case "error":
-                error = _error(line["error"])
                 yield events.Ended(None)
-                yield events.Erred(error)
+                yield events.Erred(_error(line["error"]))
 
     def read_error(self, line: str) -> Events:
         if found := _RETRY.search(line):
@@ -52,7 +51,7 @@ class OpenCodeStream(Stream):
         else:
             yield events.Ended(None)
         if part["reason"] == "length":
-            yield events.Erred("the answer exceeded the output token maximum")
+            yield events.Erred(CUT_OFF)
         tokens = part["tokens"]
         read = (self._usage.input_tokens or 0) + tokens["input"] + sum(tokens["cache"].values())
         written = (self._usage.output_tokens or 0) + tokens["output"] + tokens["reasoning"]

@@ -7,7 +7,7 @@ from junction.config.read import schema
 from junction.config.read.document import Field
 from junction.config.settings import Probe
 
-_KINDS = [option["required"][0] for option in schema.root()["$defs"]["probe"]["oneOf"]]
+_KINDS: list[str] = [option["required"][0] for option in schema.root()["$defs"]["probe"]["oneOf"]]
 
 
 def build_probes(agent: Field) -> tuple[Probe, ...]:
@@ -75,7 +75,9 @@ def _probe(kind: str, field: Field) -> Probe:
                 exe_contains=target.get("exe_contains", ""),
                 cmdline_contains=target["cmdline_contains"].texts(),
             )
-    return Probe(kind, field.folder, parts=_listed_probes(target))
+        case "all":
+            return Probe(kind, field.folder, parts=_listed_probes(target))
+    raise ValueError(f"unknown kind of probe: {kind}")
 
 
 def _check_port(address: Field) -> None:

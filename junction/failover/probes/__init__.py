@@ -1,6 +1,6 @@
 """Probes check an agent's health. A probe never raises, and leaves no process behind.
 
-To add a kind of probe, write a function of the type `Check`, and give it a case in `checker_for`.
+docs/architecture.md has the steps for adding a kind of probe.
 """
 
 import asyncio
