@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from http import HTTPStatus
 from typing import Any
 
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
+from mcp.server.models import InitializationOptions
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
@@ -19,23 +21,34 @@ from junction.errors import JunctionError
 from junction.hub import tools
 from junction.hub.core import Hub
 from junction.hub.errors import Refusal, UnknownTool
+from junction.hub.server import listing
 from junction.hub.server.exchange import Exchange, let_others_catch_up
 
 _JSON_ESCAPE_FACTOR = 6
 """A control character becomes \\u0001, so a legal message can be this much larger on the wire."""
 _REQUEST_OVERHEAD_BYTES = 2**20
 _EXCHANGE = "junction.exchange"
+_OPENING_QUERY: ContextVar[bytes] = ContextVar("opening_query", default=b"")
+"""Of the request that opened a session. The session's task inherits it."""
 
 Context = ServerRequestContext[Any]
+
+
+class _Server(Server[Any]):
+    """The SDK takes no handler for `initialize`, and a middleware would cost time on every call."""
+
+    def create_initialization_options(self, *arguments: Any, **keywords: Any) -> InitializationOptions:
+        options = super().create_initialization_options(*arguments, **keywords)
+        options.instructions = listing.instructions(_OPENING_QUERY.get())
+        return options
 
 
 class Endpoint:
     def __init__(self, hub: Hub, *, lasting: bool) -> None:
         self._hub = hub
-        self._server: Server[Any] = Server(
+        self._server = _Server(
             "junction",
             version=__version__,
-            instructions=tools.INSTRUCTIONS,
             on_list_tools=list_tools,
             get_tool_input_schema=lambda name: None,  # No tool mirrors an argument in a header.
         )
@@ -65,6 +78,8 @@ class Endpoint:
     ) -> None:
         if token:
             await self._note_seat_call(token, connection)
+        if connection is None:
+            _OPENING_QUERY.set(scope["query_string"])
         exchange = Exchange(self._hub, token, connection, receive, send)
         scope[_EXCHANGE] = exchange
         try:
@@ -100,7 +115,7 @@ class Endpoint:
         return types.DiscoverResult(
             supported_versions=list(versions),
             capabilities=self._server.get_capabilities(protocol_version=context.protocol_version),
-            instructions=tools.INSTRUCTIONS,
+            instructions=listing.instructions(_query(context)),
         )
 
     def _close_connections(self, alias: str) -> None:
@@ -136,11 +151,14 @@ async def tool_reply(call: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
 
 
 async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-    described = [
-        types.Tool(name=name, description=tool.description, input_schema=tool.input_schema)
-        for name, tool in tools.TOOLS.items()
-    ]
-    return types.ListToolsResult(tools=described)
+    return types.ListToolsResult(tools=listing.listed_tools(_query(context)))
+
+
+def _query(context: Context) -> bytes:
+    if context.request is None:  # The bridge serves standard input, which has no address.
+        return b""
+    query: bytes = context.request.scope["query_string"]
+    return query
 
 
 def _exchange(context: Context) -> Exchange:
