@@ -52,7 +52,7 @@ class _Forwarder:
             raise HubUnreachable(f"The hub at {self._address.name} does not answer. Try again later.") from error
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        reply = await tool_reply(lambda: self.call(params.name, params.arguments or {}))
+        reply = await tool_reply(context, lambda: self.call(params.name, params.arguments or {}))
         return types.CallToolResult.model_validate(reply)
 
     async def leave(self) -> None:

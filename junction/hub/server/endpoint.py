@@ -27,6 +27,7 @@ from junction.hub.server.exchange import Exchange, let_others_catch_up
 _JSON_ESCAPE_FACTOR = 6
 """A control character becomes \\u0001, so a legal message can be this much larger on the wire."""
 _REQUEST_OVERHEAD_BYTES = 2**20
+_GEMINI_CLIENT_NAME = "gemini-cli-mcp-client"
 _EXCHANGE = "junction.exchange"
 _OPENING_QUERY: ContextVar[bytes] = ContextVar("opening_query", default=b"")
 """Of the request that opened a session. The session's task inherits it."""
@@ -103,7 +104,9 @@ class Endpoint:
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> dict[str, Any]:
         await let_others_catch_up()
         arguments = params.arguments or {}
-        reply = await tool_reply(lambda: tools.call_tool(self._hub, _exchange(context), params.name, arguments))
+        reply = await tool_reply(
+            context, lambda: tools.call_tool(self._hub, _exchange(context), params.name, arguments)
+        )
         if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             reply.update(self._modern_fields)
         return reply
@@ -137,17 +140,25 @@ class Endpoint:
         await self.sessions.asgi_app(scope, receive, discard)
 
 
-async def tool_reply(call: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
+async def tool_reply(context: Context, call: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
     """MCP makes an unknown tool an error of the protocol, and any other refusal one of the tool."""
     try:
-        text = to_json(await call()).decode()
-        is_error = False
+        result = await call()
     except UnknownTool as unknown:
         raise MCPError(types.INVALID_PARAMS, str(unknown)) from None
     except JunctionError as refusal:
-        text = str(refusal)
-        is_error = True
-    return {"content": [{"type": "text", "text": text}], "isError": is_error}
+        return {"content": [{"type": "text", "text": str(refusal)}], "isError": True}
+    reply = {"content": [{"type": "text", "text": to_json(result).decode()}], "isError": False}
+    # Gemini CLI fills a missing `structuredContent` from the text, and then rejects it unless it is an object.
+    # No other client may get one: Claude Code and Codex would show it to the model in place of the text.
+    if isinstance(result, list) and _is_gemini(context):
+        reply["structuredContent"] = {"result": result}
+    return reply
+
+
+def _is_gemini(context: Context) -> bool:
+    client = context.session.client_params
+    return client is not None and client.client_info.name == _GEMINI_CLIENT_NAME
 
 
 async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
