@@ -4,7 +4,19 @@ import sys
 import tempfile
 from importlib import import_module
 
-NAMES = ["runners", "commands", "tools", "startup", "takeover", "snapshots", "steps", "failover", "hub", "machines"]
+NAMES = [
+    "runners",
+    "commands",
+    "tools",
+    "startup",
+    "takeover",
+    "handover",
+    "snapshots",
+    "steps",
+    "failover",
+    "hub",
+    "machines",
+]
 
 hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 20_000), hard))
