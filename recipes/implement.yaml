@@ -13,6 +13,7 @@ steps:
     steps:
       - id: write
         role: implementer
+        remember: true
         verify: ["{{ shell }}", -c, "{{ inputs.check | strict }}"]
         prompt: |
           {{ inputs.task }}

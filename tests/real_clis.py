@@ -135,7 +135,7 @@ def with_a_plan_tool(agent):
 
 
 def send_note(text):
-    """A model's progress note, to the alias that its briefing names."""
+    """A model's progress note, to the runner's alias in its briefing."""
 
     def step(request, results):
         runner = re.search(r"target_alias ([a-z]+-[a-z]+)", request)[1]

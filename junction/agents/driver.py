@@ -1,7 +1,9 @@
 """What a driver is given, and what it must do."""
 
+import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,18 +36,33 @@ class Conversation:
 
 
 @dataclass(frozen=True)
+class TranscriptCopy:
+    """The file that a handover names. It lies alone in its folder."""
+
+    path: Path
+    text: Callable[[], str]
+    """For an agent on another machine. It does not come from that file, which an agent may have changed."""
+
+
+@dataclass(frozen=True)
 class Assignment:
     agent: Agent
     prompt: str
     cwd: Path
     env: Mapping[str, str]
     access: str
+    task: str = ""
+    """As the recipe words it. The prompt may hold a handover too, or only go on from an earlier prompt."""
     seat: Seat | None = None
     """None for a probe, which needs no hub."""
     conversation: Conversation | None = None
     """The one to go on in."""
     inbox: AsyncIterator[str] | None = None
-    """Texts to pass to the agent while it works. Only a driver that `TAKES_INPUT` reads them."""
+    """What the user says to the agent while it works."""
+    steering: Sequence[str] = ()
+    """What the user has said before, and the seat's inbox does not hold yet. The prompt has all of it."""
+    transcripts: tuple[TranscriptCopy, ...] = ()
+    """The agent must be able to read these, whatever its access."""
     in_worktree: bool = False
     is_probe: bool = False
     """Then its conversation is not worth keeping."""
@@ -57,7 +74,6 @@ class Driver(ABC):
     """It has one agent do one assignment, and tells what happens through `emit`."""
 
     REPORTS_COST = False
-    TAKES_INPUT = False
 
     def __init__(self, assignment: Assignment, emit: Emit) -> None:
         self.assignment = assignment
@@ -66,6 +82,21 @@ class Driver(ABC):
     @abstractmethod
     async def work(self) -> str:
         """Returns the answer, or raises AgentError, TaskError or process.StartError."""
+
+    @contextmanager
+    def reading_the_inbox(self, pass_on: Callable[[str], Awaitable[None]]) -> Iterator[None]:
+        async def read(inbox: AsyncIterator[str]) -> None:
+            async for text in inbox:
+                await pass_on(text)
+
+        if self.assignment.inbox is None:
+            yield
+            return
+        reading = asyncio.create_task(read(self.assignment.inbox))
+        try:
+            yield
+        finally:
+            reading.cancel()
 
 
 class AgentError(Exception):

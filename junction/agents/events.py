@@ -1,7 +1,7 @@
 """What a driver tells of an agent at work. The events are the same for every kind of agent."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from junction.agents.usage import Usage
 
@@ -15,9 +15,9 @@ class AwaitingPeer(NamedTuple):
 
 
 class Printed(NamedTuple):
-    """A piece of what a `run` agent prints."""
+    """Lines that a `run` agent has printed."""
 
-    chunk: bytes
+    text: str
     is_error_output: bool
 
 
@@ -35,8 +35,46 @@ class Said(NamedTuple):
     text: str
 
 
-class ToolUsed(NamedTuple):
+class Thought(NamedTuple):
+    text: str
+
+
+class ToolCalled(NamedTuple):
+    id: str
     tool: str
+    """The CLI's own name for it."""
+    action: str
+    """What the call comes to: `run`, `read`, `edit`, `search`, `fetch`, `delegate`, `plan` or `other`."""
+    subject: str
+    """The command, the file, the pattern or the address."""
+    arguments: dict[str, Any]
+
+
+class ToolReturned(NamedTuple):
+    id: str
+    output: str
+    has_failed: bool | None
+    """None if the CLI does not say."""
+    exit_code: int | None = None
+
+
+class PlanItem(TypedDict):
+    id: str
+    text: str
+    status: str
+    """`open`, `doing`, `done` or `dropped`."""
+
+
+class Planned(NamedTuple):
+    items: list[PlanItem]
+    is_whole: bool
+    """Otherwise these are changes to the plan, in which an empty text or status stays as it was."""
+
+
+class Steered(NamedTuple):
+    """A text from the assignment's inbox has been passed to the agent."""
+
+    text: str
 
 
 class Progressed(NamedTuple):
@@ -111,7 +149,11 @@ AgentEvent = (
     | InConversation
     | Saying
     | Said
-    | ToolUsed
+    | Thought
+    | ToolCalled
+    | ToolReturned
+    | Planned
+    | Steered
     | Progressed
     | Denied
     | Retrying
@@ -123,7 +165,7 @@ AgentEvent = (
     | Noted
     | Warned
 )
-Progress = Said | ToolUsed | Progressed
+Progress = Said | Thought | ToolCalled | Planned | Progressed
 """The events that show the model at work."""
 
 Emit = Callable[[AgentEvent], None]

@@ -13,6 +13,7 @@ class Report:
         """None unless the last turn has ended well."""
         self.last_error = ""
         self.has_progressed = False
+        self.open_calls: set[str] = set()
         self.output = process.Tail()
         """The end of a `run` agent's standard output."""
         self._error_output = process.Tail()
@@ -36,11 +37,15 @@ class Report:
             self.has_progressed = True
         match event:
             case events.Printed(is_error_output=True):
-                self._error_output(event.chunk)
+                self._error_output(event.text.encode(errors="replace"))
             case events.Printed():
-                self.output(event.chunk)
+                self.output(event.text.encode(errors="replace"))
             case events.InConversation():
                 self._conversation_id = event.id
+            case events.ToolCalled():
+                self.open_calls.add(event.id)
+            case events.ToolReturned():
+                self.open_calls.discard(event.id)
             case events.Saying() | events.Said():
                 self._words = event.text
             case events.Retrying() | events.Erred():

@@ -66,6 +66,16 @@ class Secrets:
 
         return sign_in.find(agent.cli or "", self._without_secrets(agent))
 
+    def account(self, agent: Agent, salt: str) -> str:
+        """A digest of whom a `cli` agent signs in as, and where. Its secrets must have been fetched."""
+        from junction.agents.accounts import identity
+
+        env = self._without_secrets(agent)
+        for name, value in agent.env.items():
+            if isinstance(value, Secret):
+                env[name] = self._fetched.get(value, MASK)
+        return identity(agent.cli or "", env, salt)
+
     def _without_secrets(self, agent: Agent) -> dict[str, str]:
         """Its environment, with a mask in the place of each secret that is still to be fetched."""
         env = {name: value for name, value in os.environ.items() if name not in self._routed}

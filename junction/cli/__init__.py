@@ -15,6 +15,7 @@ from junction.errors import EXIT_BUG, EXIT_FAILED, EXIT_INTERRUPTED, JunctionErr
 _MODULES = {
     "runs.start": ["run", "ask"],
     "runs.resume": ["resume", "approve"],
+    "runs.steer": ["steer"],
     "runs.past": ["runs", "show", "logs", "cancel", "clean"],
     "runs.changes": ["diff", "undo"],
     "recipes": ["test", "graph", "recipes"],

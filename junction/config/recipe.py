@@ -13,6 +13,11 @@ Returns = str | dict[str, Any]
 """`text`, `lines`, `json`, or a JSON Schema."""
 
 
+DIGEST_PARTS = ("doing", "plan", "findings", "failures", "commands", "files_read", "diff", "left_out")
+DIGEST_NAMES = (*DIGEST_PARTS, "digest", "transcript")
+"""What the template of any handover sees of the transcripts."""
+
+
 @dataclass(frozen=True)
 class Input:
     name: str
@@ -33,6 +38,7 @@ class Task:
     returns: Returns = "text"
     verify: Command = ()
     worktree: bool = False
+    remember: bool = False
     retries: Number = 2
     timeout: Number | None = None
     idle_timeout: Number | None = None

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +39,19 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Changed:
+    commits: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
+    """How each has changed, such as `added`."""
+
+    def lines(self) -> list[str]:
+        lines = [f"{how} {path}" for path, how in islice(self.files.items(), MAX_LISTED)]
+        if len(self.files) > MAX_LISTED:
+            lines.append(f"and {len(self.files) - MAX_LISTED:,} more files")
+        return self.commits + lines
+
+
+@dataclass(frozen=True)
 class Baseline:
     folder: Path
     since_ns: int
@@ -46,22 +59,19 @@ class Baseline:
     listing: Listing | None = None
     """None after a resume. The files' times then say what has changed, but not which were there before."""
 
-    async def changes(self) -> list[str]:
-        """One line for each commit and each file."""
+    async def changes(self) -> Changed:
         now = await _list(self.folder)
         before = self.listing or replace(now, missing=frozenset())
         commits, committed = await self._commits_until(now.commit)
-        lines = []
+        changed = Changed(commits)
         for path in sorted(before.present | before.missing | now.present | now.missing | committed):
             try:
                 if system.changed_at_ns(self.folder / path) >= self.since_ns:
-                    lines.append(f"{self._how_it_changed(path, now)} {path}")
+                    changed.files[path] = self._how_it_changed(path, now)
             except OSError:
                 if path not in before.missing:
-                    lines.append(f"deleted {path}")
-        if len(lines) > MAX_LISTED:
-            lines = [*lines[:MAX_LISTED], f"and {len(lines) - MAX_LISTED:,} more files"]
-        return commits + lines
+                    changed.files[path] = "deleted"
+        return changed
 
     def _how_it_changed(self, path: str, now: Listing) -> str:
         if path not in now.new:

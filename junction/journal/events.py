@@ -80,6 +80,14 @@ class Warning(NamedTuple):
     """Then it is repeated among the run's remarks."""
 
 
+class Steered(NamedTuple):
+    """The user has said something to the agents. With neither tasks nor a step, it is for the next step with a task."""
+
+    text: str
+    tasks: list[str]
+    step: str | None
+
+
 # A step.
 
 
@@ -169,6 +177,19 @@ class AttemptStarted(NamedTuple):
     agent: str
     cli: str | None
     seat: str
+    transcript: str | None = None
+    """The name of its file, which exists once the agent has done anything."""
+
+
+class InConversation(NamedTuple):
+    """The agent's CLI has a conversation that is worth going on in."""
+
+    id: str
+    account: str
+    """A digest that tells whether the agent still signs in as it did."""
+    folder: str
+    usage: Usage
+    """The figures that the CLI counts from the start of the conversation."""
 
 
 class AttemptFinished(NamedTuple):
@@ -191,6 +212,14 @@ class Assigned(NamedTuple):
 
 
 class Activity(NamedTuple):
+    """What the agent is saying or doing now."""
+
+    text: str
+
+
+class Action(NamedTuple):
+    """What the agent has just done, such as `ran pytest -q: failed`."""
+
     text: str
 
 
@@ -265,6 +294,7 @@ Event = (
     | TimeUsed
     | LimitReached
     | Warning
+    | Steered
     | StepStarted
     | StepFinished
     | Retrying
@@ -281,7 +311,9 @@ Event = (
     | AttemptStarted
     | AttemptFinished
     | Assigned
+    | InConversation
     | Activity
+    | Action
     | Unreadable
     | Denied
     | Note

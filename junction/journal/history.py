@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from junction.journal import events, keys
 from junction.journal.entries import Entry
-from junction.journal.records import AttemptRecord, StepRecord, TaskRecord
+from junction.journal.records import AttemptRecord, SteeringRecord, StepRecord, TaskRecord
 from junction.journal.results import Result
 from junction.journal.usage import TotalUsage
 
@@ -62,7 +63,10 @@ class History:
         self.agents_awaited: set[str] = set()
         self.remarks: list[str] = []
         """What the user must know about work that did not land, was denied a tool or was redacted."""
+        self.steering: list[SteeringRecord] = []
         self._last_time = 0.0
+        self._rounds: dict[str, list[str]] = defaultdict(list)
+        """The keys of the tasks that differ only in their round or try."""
         self._open_steps: dict[str, _OpenStep] = {}
         self._open_attempts: dict[str, _OpenAttempt] = {}
         self._workers: dict[tuple[str, str, str], set[tuple[str, str | None]]] = defaultdict(set)
@@ -121,6 +125,22 @@ class History:
                 return found
         return set()
 
+    def rounds_until(self, key: str) -> list[str]:
+        """The keys of a task in the earlier rounds and tries, and then its own."""
+        earlier = takewhile(lambda other: other != key, self._rounds[keys.without_rounds(key)])
+        return [*earlier, key]
+
+    def attempts_at(self, task_keys: list[str]) -> list[AttemptRecord]:
+        return list(chain.from_iterable(self.tasks[key].attempts for key in task_keys))
+
+    def unfinished_tasks(self) -> list[str]:
+        begun = (key for key, task in self.tasks.items() if task.is_counted and task.accepted is None)
+        return [key for key in begun if self.finished.keys().isdisjoint(keys.all_around(key))]
+
+    def name_for_a_transcript(self) -> str:
+        """For the attempt that is about to start."""
+        return f"{self.total.attempts + 1}.jsonl"
+
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         return {
@@ -156,6 +176,8 @@ class History:
                 self.time_used[key] += event.seconds
             case events.LimitReached():
                 self.limit_reached = event.text
+            case events.Steered():
+                self.steering.append(SteeringRecord(event.text, event.tasks, event.step))
             case events.Warning(about_work=True):
                 self.remarks.append(f"{key}: {event.text}")
 
@@ -186,9 +208,7 @@ class History:
         event = entry.event
         match event:
             case events.TaskQueued():
-                self.tasks[key].is_counted = True
-                for recipe in keys.recipes_around(key):
-                    self.recipes[recipe].tasks += 1
+                self._queue_task(key)
             case events.TaskStarted():
                 self.tasks[key].start = event
             case events.Worktree():
@@ -204,6 +224,8 @@ class History:
                 self._start_attempt(key, event, entry.time)
             case events.AttemptFinished():
                 self._finish_attempt(key, event, entry.time)
+            case events.InConversation():
+                self._open_attempts[key].record.conversation = event
             case events.Note():
                 self.tasks[key].notes.append(event.text)
             case events.Denied():
@@ -257,8 +279,18 @@ class History:
             self.finished.pop(key, None)  # So that the order is that of finishing.
             self.finished[key] = done
 
+    def _queue_task(self, key: str) -> None:
+        self.tasks[key].is_counted = True
+        self._rounds[keys.without_rounds(key)].append(key)
+        for recipe in keys.recipes_around(key):
+            self.recipes[recipe].tasks += 1
+        for said in self.steering:
+            if not said.tasks and said.step is None:
+                said.step = keys.own_step(key)
+
     def _start_attempt(self, key: str, event: events.AttemptStarted, time: float) -> None:
-        attempt = _OpenAttempt(event.step, time, AttemptRecord(event.agent))
+        attempt = _OpenAttempt(event.step, time, AttemptRecord(event.agent, transcript=event.transcript))
+        self.tasks[key].attempts.append(attempt.record)
         self._open_attempts[key] = attempt
         self.steps[event.step].attempts.append(attempt.record)
         for total in self._totals_of(key, attempt):
@@ -269,7 +301,6 @@ class History:
 
     def _finish_attempt(self, key: str, event: events.AttemptFinished, time: float) -> None:
         attempt = self._open_attempts.pop(key)
-        attempt.record.outcome = event.outcome
         self.agents[event.agent].seconds += time - attempt.began
         for total in self._totals_of(key, attempt):
             total.add(event.usage)

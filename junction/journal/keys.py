@@ -6,14 +6,33 @@
 
 import re
 
-_ROUND_OR_TRY = r"[#~]\d+"
-
 
 def of_step(outer: str, step_id: str) -> str:
     """The key of a step inside this work."""
     if not outer or outer.endswith(">"):
         return outer + step_id
     return f"{outer}/{step_id}"
+
+
+def without_rounds(key: str) -> str:
+    """The same for each round and each try."""
+    return re.sub(r"[#~]\d+", "", key)
+
+
+def own_step(key: str) -> str:
+    """The key of the step that this work is a piece of."""
+    return re.sub(r"[#~\[:][^/>]*$", "", key)
+
+
+def is_named_by(key: str, name: str) -> bool:
+    """Whether the name is the key of something that holds this work, or the label of such a step."""
+    if name in map(shown, all_around(key)):
+        return True
+    for recipe, step_id in steps_around(key):
+        users = re.findall(r"([\w-]+)[^/>]*>", recipe)
+        if name == ".".join([*users, step_id]):
+            return True
+    return False
 
 
 def steps_around(key: str) -> list[tuple[str, str]]:
@@ -24,12 +43,12 @@ def steps_around(key: str) -> list[tuple[str, str]]:
 
 def own_recipe(key: str) -> str:
     """The key of the used recipe that this work is in, whatever the round. "" for the run's own."""
-    return recipes_around(re.sub(_ROUND_OR_TRY, "", key))[0]
+    return recipes_around(without_rounds(key))[0]
 
 
 def items_around(key: str) -> list[str]:
     """The keys of the items and used recipes that hold this work, whatever the round: innermost first, and last ""."""
-    return _prefixes(re.sub(_ROUND_OR_TRY, "", key), r"[\]>]")
+    return _prefixes(without_rounds(key), r"[\]>]")
 
 
 def recipes_around(key: str) -> list[str]:

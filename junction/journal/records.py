@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from junction.journal import events
+from junction.journal import events, keys
 from junction.journal.results import Result
 from junction.journal.usage import TotalUsage
 
@@ -11,11 +11,31 @@ REJECTIONS = ("wrong_answer", "verify_failed", "conflict")
 """The outcomes of an attempt whose agent is well, but whose work was not accepted."""
 
 
+class Stop(NamedTuple):
+    """Why an agent is no longer at a task."""
+
+    agent: str
+    kind: str
+    reason: str
+
+
 @dataclass
 class AttemptRecord:
     agent: str
     outcome: str = "running"
+    reason: str = ""
+    is_idle: bool = False
+    """Whether the agent failed before it showed any work."""
     denials: list[events.Denied] = field(default_factory=list)
+    transcript: str | None = None
+    conversation: events.InConversation | None = None
+
+    def stop(self) -> Stop:
+        if self.outcome == "ok":
+            return Stop(self.agent, "finished", "it gave its answer for an earlier round")
+        if self.outcome in REJECTIONS:
+            return Stop(self.agent, "task", "its answer was not accepted")
+        return Stop(self.agent, self.outcome, self.reason or "the run was stopped")
 
     def summary(self) -> dict[str, Any]:
         summary: dict[str, Any] = {"agent": self.agent, "outcome": self.outcome}
@@ -43,12 +63,17 @@ class StepRecord:
         return summary
 
 
-class Stop(NamedTuple):
-    """Why an agent did not get to the end of a task."""
+@dataclass
+class SteeringRecord:
+    text: str
+    tasks: list[str]
+    step: str | None
+    """A step's label, or any key."""
 
-    agent: str
-    kind: str
-    reason: str
+    def is_for(self, key: str) -> bool:
+        if self.step is None:
+            return key in self.tasks
+        return keys.is_named_by(key, self.step)
 
 
 @dataclass
@@ -62,6 +87,9 @@ class TaskRecord:
     is_merged: bool = False
     changes: list[str] | None = None
     """The files that its merge has changed."""
+    attempts: list[AttemptRecord] = field(default_factory=list)
+    rejected: events.AttemptFinished | None = None
+    """The last attempt whose answer was not accepted."""
     notes: list[str] = field(default_factory=list)
     last_words: str = ""
     last_agent: str = ""
@@ -80,6 +108,10 @@ class TaskRecord:
             self.start = None
 
     def add_attempt(self, attempt: events.AttemptFinished) -> None:
+        record = self.attempts[-1]
+        record.outcome = attempt.outcome
+        record.reason = attempt.reason
+        record.is_idle = bool(attempt.is_idle)
         has_a_predecessor = self.stopped or self.last_words
         if attempt.is_idle and has_a_predecessor:
             self.passed_over.append(f"{attempt.agent} ({attempt.outcome}: {attempt.reason})")
@@ -88,7 +120,9 @@ class TaskRecord:
             return
         self.passed_over = []
         self.last_agent = attempt.agent
-        if attempt.outcome not in ("ok", *REJECTIONS):
-            self.stopped = Stop(attempt.agent, attempt.outcome, attempt.reason or "the run was stopped")
+        if attempt.outcome in REJECTIONS:
+            self.rejected = attempt
+        elif attempt.outcome != "ok":
+            self.stopped = record.stop()
         if attempt.last_words:
             self.last_words = attempt.last_words

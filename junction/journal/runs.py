@@ -63,6 +63,20 @@ class StoredRun:
         return self.folder / "snapshots"
 
     @property
+    def transcripts(self) -> Path:
+        return self.folder / "transcripts"
+
+    @property
+    def transcript_copies(self) -> Path:
+        """Holds those that agents are given to read."""
+        return self.folder / "copies"
+
+    @property
+    def steering(self) -> Path:
+        """Holds what `junction steer` has left, until the runner takes it."""
+        return self.folder / "steering"
+
+    @property
     def heartbeat(self) -> Path:
         """Exists from a runner's start until its stop is put in order."""
         return self.folder / _HEARTBEAT

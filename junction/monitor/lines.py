@@ -1,7 +1,5 @@
 """A run as plain lines, for a pipe, a log or cron's mail."""
 
-import textwrap
-
 from junction import durations
 from junction.journal import events, keys
 from junction.journal.entries import Entry
@@ -16,7 +14,9 @@ _ITEM_WIDTH = 60
 class Narrator:
     """Says in one line what an event means, if it is worth one."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, tells_actions: bool = False) -> None:
+        """A run has thousands of actions, which would swamp its progress lines in a job's log or in cron's mail."""
+        self._tells_actions = tells_actions
         self._began: dict[str, float] = {}
         self._seated: dict[str, str] = {}
 
@@ -43,6 +43,8 @@ class Narrator:
                 if event.error:
                     words += f": {event.error}"
                 return words
+            case events.Steered():
+                return f"the user steers: {one_line(event.text, _WIDTH)}"
             case events.Warning():
                 return f"warning: {event.text}"
         return None
@@ -96,6 +98,8 @@ class Narrator:
                 return f"assigned to {event.peer}"
             case events.Note():
                 return f"{self._seated.get(key, 'the agent')} notes: {one_line(event.text, _WIDTH)}"
+            case events.Action() if self._tells_actions:
+                return f"{self._seated.get(key, 'the agent')} {event.text}"
             case events.Denied():
                 return f"warning: {event.describe()}"
             case events.Unreadable():
@@ -127,23 +131,3 @@ def _resting(event: events.AgentResting) -> str:
     if event.until:
         words += f", back at {clock_time(event.until)}"
     return f"{words} ({one_line(event.reason, _WIDTH)})"
-
-
-def full_text(event: events.Event) -> str | None:
-    """The prompt, answer or activity that an event holds, indented."""
-    from junction.templates import as_text
-
-    match event:
-        case events.AttemptStarted():
-            return _quoted(event.prompt)
-        case events.AttemptFinished() if event.outcome != "ok":  # A good answer follows whole, with the result.
-            return _quoted(event.last_words)
-        case events.Activity():
-            return _quoted(event.text)
-        case events.StepFinished() | events.PieceFinished() | events.Accepted() if event.result.results is None:
-            return _quoted(as_text(event.result.output))
-    return None
-
-
-def _quoted(text: str) -> str:
-    return printable(textwrap.indent(text.rstrip(), "    | ", lambda line: True))

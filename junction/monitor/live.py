@@ -84,6 +84,8 @@ class LiveView:
                 self._say(f"{keys.shown(key)}: {_resting(rest)}; {event.agent} {outcome}", "yellow")
             case events.Warning() | events.Denied() | events.Unreadable():
                 self._say(line, "yellow")
+            case events.Steered():
+                self._say(line, "bold")
             case events.PieceFinished() if event.result.status == "failed":
                 self._say(line, "yellow")
         if self._live is None and not self._asking:

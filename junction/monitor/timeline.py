@@ -96,7 +96,7 @@ class Timeline:
                 self.lanes[key].handover = [self.entries_seen]
             case events.AttemptStarted():
                 self._begin_turn(key, event)
-            case events.Activity() if key in self.busy:
+            case events.Activity() | events.Action() if key in self.busy:
                 self.busy[key].activity = one_line(event.text)
             case events.Note() if key in self.busy:
                 self.busy[key].activity = one_line(event.text)

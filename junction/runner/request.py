@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from junction import files
@@ -21,6 +21,9 @@ from junction.journal.runs import digest
 from junction.redaction import Redactor
 from junction.templates import has_markup, to_json
 
+if TYPE_CHECKING:
+    from junction.agents.driver import TranscriptCopy
+
 
 @dataclass(frozen=True)
 class Request:
@@ -29,6 +32,8 @@ class Request:
     sources: Sources
     inputs: dict[str, Any]
     workspace: Path
+    transcripts: tuple["TranscriptCopy", ...] = ()
+    """For a worker's task, those that its runner has sent along."""
 
     @property
     def config_text(self) -> str | None:

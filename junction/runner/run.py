@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
 from junction import git, scratch
+from junction.agents.records import Record
 from junction.errors import JunctionError
 from junction.failover.candidates import Candidates
 from junction.git.changes import Baselines
@@ -25,6 +27,7 @@ from junction.runner.pieces import settled
 from junction.runner.request import Request
 from junction.runner.safeguards import death
 from junction.runner.scope import Scope
+from junction.runner.steering import Steering
 from junction.runner.world import RealWorld, World
 
 
@@ -39,15 +42,20 @@ def start(request: Request, listener: Listener, *, again: bool = False, world: W
         return clock.run(Runner(request, stored, lock, History(), listener, world or RealWorld()).run())
 
 
-def resume(request: Request, stored: StoredRun, lock: ExitStack, history: History, listener: Listener) -> History:
-    return clock.run(Runner(request, stored, lock, history, listener, RealWorld()).run())
+def resume(
+    request: Request, stored: StoredRun, lock: ExitStack, history: History, listener: Listener, note: str | None
+) -> History:
+    return clock.run(Runner(request, stored, lock, history, listener, RealWorld()).run(note=note))
 
 
-async def run_for_another(request: Request, listener: Listener, *, in_a_clone: bool) -> tuple[StoredRun, History]:
+async def run_for_another(
+    request: Request, listener: Listener, on_record: Callable[[Record], None], *, in_a_clone: bool
+) -> tuple[StoredRun, History]:
     """A worker's task. Cancelling this stops it. It never parks, since its runner gives it to another."""
     stored, lock = Runs(request.workspace).begin(request.recipe.path, {}, again=True)
     with lock:
         runner = Runner(request, stored, lock, History(), listener, RealWorld(), in_a_clone=in_a_clone)
+        runner.on_record = on_record
         running = asyncio.create_task(runner.run(on_its_own=False))
         try:
             return stored, await asyncio.shield(running)
@@ -78,6 +86,8 @@ class Runner:
         self._journal.listeners += [history.apply, listener]
         self._journal.on_restored = lambda: lock.enter_context(stored.lock())
         self._hub = HubConnection(request.settings.hub, f"{request.recipe.name} {stored.id}", self.stop)
+        self._steering = Steering(stored, self._journal, history)
+        self.on_record: Callable[[Record], None] = lambda record: None
         self._snapshots = None
         if needs.takes_snapshots(request) and not in_a_clone:
             from junction.runner.safeguards.snapshots import Snapshots
@@ -85,7 +95,7 @@ class Runner:
             self._snapshots = Snapshots(stored, self._warn)
         self._stopped_by: Result | Exception | None = None
 
-    async def run(self, *, on_its_own: bool = True) -> History:
+    async def run(self, *, on_its_own: bool = True, note: str | None = None) -> History:
         """`on_its_own` is false for a worker's task, which leaves the signals to the worker."""
         family = Family()
         scratch.sweep()
@@ -102,7 +112,11 @@ class Runner:
             self._journal.record(self._first_event(family))
             if has_moved:
                 self._warn("the workspace's branch or HEAD has moved since the run parked")
+            if note:
+                self._steering.record(note)
+            watching = asyncio.create_task(self._watch_steering())
             await asyncio.wait([self._work])
+            watching.cancel()
             await self._hub.close()
             result = self._outcome()
             if result.status == "parked" and not on_its_own:
@@ -147,6 +161,12 @@ class Runner:
             return failed(self._history.limit_reached)
         return result
 
+    async def _watch_steering(self) -> None:
+        try:
+            await self._steering.watch()
+        except (JournalError, OSError) as error:
+            self.stop(error)
+
     def _scope(self) -> Scope:
         return Scope(
             stored=self._stored,
@@ -156,6 +176,9 @@ class Runner:
             hub=self._hub,
             agents=self._agents,
             world=self._world,
+            steering=self._steering,
+            on_record=self.on_record,
+            transcripts=self._request.transcripts,
             environment=dict(os.environ),
             handover_template=self._request.recipe.handover_template,
             baselines=Baselines(),

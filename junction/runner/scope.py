@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from junction import durations, files, templates
+from junction.agents.driver import TranscriptCopy
+from junction.agents.records import Record
 from junction.config.lookup import absolute
 from junction.config.read.schema import describe
 from junction.config.recipe import Number
@@ -25,6 +27,7 @@ from junction.journal.runs import StoredRun
 from junction.redaction import MASK, Redactor
 from junction.runner.budget import Budgets
 from junction.runner.safeguards import config_changes
+from junction.runner.steering import Steering
 from junction.runner.world import Work, World
 
 if TYPE_CHECKING:
@@ -43,9 +46,14 @@ class Scope:
     hub: HubConnection
     agents: Candidates
     world: World
+    steering: Steering
+    on_record: Callable[[Record], None]
+    """It is told each record of each transcript."""
     environment: Mapping[str, str]
     """For commands."""
     handover_template: str | None
+    transcripts: tuple[TranscriptCopy, ...]
+    """For a worker's task, those that its runner has sent along."""
     baselines: Baselines
     snapshots: "Snapshots | None"
     """None if no task of the recipe may write."""
@@ -99,10 +107,10 @@ class Scope:
         path = absolute(self.cwd / self.render(template))
         return self.world.path(path, is_folder=is_folder)
 
-    def new_path(self, folder: Path, ending: str = "") -> Path:
-        """An unused name there for something of this work's."""
+    def new_path(self, folder: Path, ending: str = "", *, key: str | None = None) -> Path:
+        """An unused name there for something of this work's, or of that with another key."""
         files.make_folder(folder)
-        name = re.sub(r"[^\w-]+", "-", self.key).strip("-")[-_LONGEST_FILE_NAME:]
+        name = re.sub(r"[^\w-]+", "-", key or self.key).strip("-")[-_LONGEST_FILE_NAME:]
         number = 1
         while (folder / f"{name}-{number}{ending}").exists():
             number += 1

@@ -86,6 +86,22 @@ class Store:
         _header, _, content = loose_object.partition(b"\0")
         return content
 
+    async def read_all(self, wanted: Mapping[str, File | None]) -> dict[str, bytes]:
+        """The bytes of several files, with one process. A file that does not exist has none."""
+        contents = dict.fromkeys(wanted, b"")
+        existing = {path: file for path, file in wanted.items() if file}
+        if not existing:
+            return contents
+        blobs = "".join(f"{file.blob}\n" for file in existing.values())
+        output = io.BytesIO(await self.git("cat-file", "--batch", stdin=blobs.encode()))
+        for path in existing:
+            size = output.readline().split()[-1]
+            if size == b"missing":
+                del contents[path]
+            else:
+                contents[path] = output.read(int(size) + 1)[:-1]
+        return contents
+
     async def check_out(self, wanted: Mapping[str, File], folder: Path, index: Path) -> None:
         """Write the files into an empty folder, with their modes, and make an index that knows them as unchanged."""
         await self._fill_index(wanted, index)

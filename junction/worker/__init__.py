@@ -14,7 +14,6 @@ from junction.config.settings import Settings
 from junction.failover.health import rest_of
 from junction.failover.policy import Rest
 from junction.failover.state import StateFile
-from junction.hub import messages
 from junction.hub.connection import HubConnection
 from junction.hub.errors import HubUnreachable, Refusal, TokenRefused
 from junction.hub.messages import fields_of
@@ -157,8 +156,11 @@ class _Slot:
         match message:
             case {"type": "cancel", "task_id": task_id}:
                 self._pieces.pop(sender, None)
-                if self._current and (self._current[0], self._current[1].id) == (sender, task_id):
-                    self._current[1].working.cancel()
+                if task := self._task_of(sender, task_id):
+                    task.working.cancel()
+            case {"type": "steer", "task_id": task_id, "text": str(text)}:
+                if task := self._task_of(sender, task_id):
+                    task.steer(text)
             case {"type": "task_assignment", "task_id": task_id} if task_id == self._last_taken:
                 pass  # It was sent again after a stall.
             case {"type": "files"} if await self._holds_the_token(sender):
@@ -166,15 +168,23 @@ class _Slot:
             case {"type": "task_assignment", "task_id": task_id} if await self._holds_the_token(sender):
                 await self._take(sender, message)
 
+    def _task_of(self, runner: str, task_id: object) -> AssignedTask | None:
+        if self._current is None:
+            return None
+        its_runner, task = self._current
+        if (its_runner, task.id) != (runner, task_id):
+            return None
+        return task
+
     async def _take(self, runner: str, assignment: Message) -> None:
         task_id = assignment["task_id"]
-        objects = messages.joined(self._pieces.pop(runner, []), task_id)
+        pieces = self._pieces.pop(runner, [])
         if self._current or not self._wants_work():
             with suppress(Refusal):
                 await self._send(runner, {"type": "response", "task_id": task_id, "busy": True})
             return
         self._last_taken = task_id
-        task = AssignedTask(assignment, objects, self._worker.role, self._worker.settings, self._worker.workspace)
+        task = AssignedTask(assignment, pieces, self._worker.role, self._worker.settings, self._worker.workspace)
         self._current = runner, task
         doing = asyncio.create_task(self._do(runner, task))
         self._doing.add(doing)

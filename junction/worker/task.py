@@ -1,15 +1,20 @@
 """One task that a worker does for a runner on another machine, and all that it reports back."""
 
 import asyncio
+import json
 import shutil
+import zlib
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from junction import files, scratch
-from junction.agents.peers.worker_task import HEARTBEAT_SECONDS
+from junction.agents import records
+from junction.agents.driver import TranscriptCopy
+from junction.agents.peers.worker_task import HEARTBEAT_SECONDS, transcripts_of
 from junction.config.settings import Agent, Settings
 from junction.errors import JunctionError
 from junction.git import packs
@@ -19,18 +24,22 @@ from junction.hub.errors import TOO_LARGE, Refusal
 from junction.journal import events
 from junction.journal.entries import Entry
 from junction.journal.history import History
-from junction.journal.runs import Glance, Runs
-from junction.runner import run
+from junction.journal.runs import Glance, Runs, StoredRun
+from junction.runner import run, steering
 from junction.runner.request import Request, single_task
 from junction.runner.stored import cleanup
 from junction.snapshots.snapshot import Snapshot
 from junction.text import listing, one_line
+from junction.transcripts.copy import FILE_NAME
 from junction.worktrees import leftovers, own_repository
 
 CHECKPOINT_SECONDS = 30
 """How often a worktree's changes go back to the runner, besides after each note and at the end."""
 _SHORT_WAIT_SECONDS = 60
 """For resting agents. Another worker may well be free sooner."""
+
+_LONGEST_TEXT_SENT = 2**17
+"""So that a record fits in a message."""
 
 _NAME = "task"
 _CLONES = f"{files.OWN_FOLDER}/clones"
@@ -50,7 +59,9 @@ def clear_leftovers(workspace: Path) -> None:
 
 
 class AssignedTask:
-    def __init__(self, assignment: Message, objects: bytes, role: str, settings: Settings, workspace: Path) -> None:
+    def __init__(
+        self, assignment: Message, pieces: list[Message], role: str, settings: Settings, workspace: Path
+    ) -> None:
         self.id: str = assignment["task_id"]
         self._assignment = assignment
         self._role = role
@@ -59,7 +70,12 @@ class AssignedTask:
         self._sent_tree: str | None = assignment.get("tree")
         self._outbox: asyncio.Queue[Message | None] = asyncio.Queue()
         self._noted = asyncio.Event()
-        self.working = asyncio.create_task(self._work(objects))
+        self._pieces = pieces
+        self._transcripts: tuple[TranscriptCopy, ...] = ()
+        self._stored: StoredRun | None = None
+        self._steering: list[str] = []
+        """What has come before its run began."""
+        self.working = asyncio.create_task(self._work())
         self.working.add_done_callback(lambda _: self._outbox.put_nowait(None))
 
     @property
@@ -77,7 +93,18 @@ class AssignedTask:
                     message = await self._outbox.get()
             if message is None:
                 return
-            await send(message)
+            try:
+                await send(message)
+            except Refusal:
+                if message["type"] != "record":  # The work is worth more than a record of it.
+                    raise
+
+    def steer(self, text: str) -> None:
+        if self._stored is None:
+            self._steering.append(text)
+        else:
+            with suppress(OSError):
+                steering.leave(self._stored, text, _NAME)
 
     async def respond(self, send: Callable[[Message], Awaitable[object]], refusal: Refusal | None) -> None:
         """After `report`. If the hub refused any of that, the result must not arrive without its changes."""
@@ -91,17 +118,29 @@ class AssignedTask:
             kind = "task" if str(refusal).startswith(TOO_LARGE) else None
             await send(head | {"error": str(refusal), "kind": kind})
 
-    async def _work(self, objects: bytes) -> Message:
+    async def _work(self) -> Message:
         try:
-            if not self._sent_tree:
-                return await self._run(self._workspace)
-            with scratch.folder(files.make_folder(self._workspace / _CLONES)) as folder:
+            with ExitStack() as cleaning:
+                if self._assignment.get("transcripts"):
+                    self._transcripts = self._unpack_transcripts(cleaning.enter_context(scratch.folder()))
+                if not self._sent_tree:
+                    return await self._run(self._workspace)
+                folder = cleaning.enter_context(scratch.folder(files.make_folder(self._workspace / _CLONES)))
                 clone = files.make_folder(folder / "clone")
-                await packs.clone(clone, self._sent_tree, objects)
+                await packs.clone(clone, self._sent_tree, messages.joined(self._pieces, self.id))
                 await self._confine_to(clone)
                 return await self._run_in_clone(clone)
-        except JunctionError as error:
+        except (JunctionError, OSError) as error:
             return {"error": str(error)}
+
+    def _unpack_transcripts(self, folder: Path) -> tuple[TranscriptCopy, ...]:
+        packed = messages.joined(self._pieces, transcripts_of(self.id))
+        copies = []
+        for number, text in enumerate(json.loads(zlib.decompress(packed))):
+            path = files.make_folder(folder / str(number)) / FILE_NAME
+            path.write_bytes(text.encode(errors="replace"))
+            copies.append(TranscriptCopy(path, partial(str, text)))
+        return tuple(copies)
 
     async def _confine_to(self, clone: Path) -> None:
         shutil.copytree(clone / ".git", _own_git_folder(clone))
@@ -128,7 +167,9 @@ class AssignedTask:
 
     async def _run(self, folder: Path) -> Message:
         request = self._request(folder)
-        stored, history = await run.run_for_another(request, self._listen, in_a_clone=bool(self._sent_tree))
+        stored, history = await run.run_for_another(
+            request, self._listen, self._pass_on, in_a_clone=bool(self._sent_tree)
+        )
         if history.status != "succeeded":
             return {"error": history.end.error, "kind": _last_outcome(history)}
         files.remove_folder(stored.folder)
@@ -139,14 +180,29 @@ class AssignedTask:
         keys = {"role": self._role}
         if self._assignment["is_access_required"]:
             keys["access"] = access
-        texts = {"prompt": self._assignment["instructions"], "cwd": str(folder)}
+        texts = {"prompt": self._prompt(), "cwd": str(folder)}
         # The worker's own agents take the place of this one below.
         top = {"limits": {"max_wait": _SHORT_WAIT_SECONDS}, "agents": [{"name": "any", "run": "true"}]}
         request = single_task(_NAME, keys, texts, None, self._workspace, **top)
         agents = tuple(_held_to(access, agent) for agent in self._settings.agents)
-        return replace(request, settings=replace(self._settings, agents=agents))
+        return replace(request, settings=replace(self._settings, agents=agents), transcripts=self._transcripts)
+
+    def _prompt(self) -> str:
+        prompt: str = self._assignment["instructions"]
+        for path_there, copy in zip(self._assignment.get("transcripts", ()), self._transcripts, strict=True):
+            prompt = prompt.replace(path_there, str(copy.path))
+        return prompt
+
+    def _pass_on(self, record: records.Record) -> None:
+        if isinstance(record, records.Deed):
+            stored = records.encode(records.shortened(record, _LONGEST_TEXT_SENT))
+            self._outbox.put_nowait({"type": "record", "task_id": self.id, "record": stored})
 
     def _listen(self, entry: Entry) -> None:
+        if isinstance(entry.event, events.RunStarted):
+            self._stored = Runs(self._workspace).get(entry.event.run)
+            for text in self._steering:
+                self.steer(text)
         if isinstance(entry.event, events.Note):
             self._note(entry.event.text)
             self._noted.set()

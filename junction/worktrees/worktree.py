@@ -102,6 +102,11 @@ class Worktree:
         """The root of the user's repository."""
         return self._users.root
 
+    async def originals(self, folder: Path, paths: list[str]) -> dict[str, bytes]:
+        """What files in one of its folders held at the start."""
+        prefix = folder.relative_to(self.path)
+        return await self._store.read_all({path: self._start.get((prefix / path).as_posix()) for path in paths})
+
     async def mend_repository(self) -> None:
         """Make the tree's repository again if an agent has deleted it. The next agent and `verify` expect one."""
         if self.path.is_dir() and not (self.path / ".git/HEAD").exists() and not (self.path / ".git").is_file():

@@ -1,9 +1,8 @@
 """How Claude Code is started."""
 
-import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -12,10 +11,10 @@ from typing import Any
 from junction import files, process, scratch
 from junction.agents.claude.stream import ClaudeStream
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli, settings_in
-from junction.agents.driver import Seat
+from junction.agents.cli.stream import SERVER_NAME
 from junction.agents.events import AgentEvent, Ended
 from junction.agents.sign_in import CLAUDE_BILLED_BY, first_set
-from junction.agents.stream import SERVER_NAME
+from junction.agents.steering import as_message
 from junction.jsonc import JsonText
 
 _ACCESS = {
@@ -36,7 +35,6 @@ _PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 
 class Claude(Cli):
     REPORTS_COST = True
-    TAKES_INPUT = True
     BYPASS_FLAGS = ("--dangerously-skip-permissions",)
     _settings_file: Path | None = None
     _child: process.Child | None = None
@@ -47,7 +45,7 @@ class Claude(Cli):
         if assignment.inbox:
             command += ["--input-format", "stream-json"]
         if assignment.seat:
-            command += _hub_arguments(assignment.seat)
+            command += _hub_arguments(self.hub_address(assignment.seat))
         if assignment.is_probe:
             command.append("--no-session-persistence")
         if assignment.agent.model:
@@ -92,32 +90,46 @@ class Claude(Cli):
         if self.is_reading:
             variables |= _READING_VARIABLES
         with ExitStack() as cleaning:
-            # Its settings go before its environment, so an agent with a key of its own would use the shared one.
-            overruled = self._variables_in_settings() & self.assignment.agent.env.keys()
-            if overruled:
-                own = {name: self.assignment.env.get(name, "") for name in overruled}
-                settings = self._settings_in_arguments()
-                settings["env"] = settings.get("env", {}) | own
-                self._settings_file = cleaning.enter_context(scratch.folder()) / "env.json"
-                files.replace(self._settings_file, json.dumps(settings))
+            settings = self._own_settings()
+            if settings:
+                self._settings_file = cleaning.enter_context(scratch.folder()) / "settings.json"
+                files.replace(self._settings_file, json.dumps(settings), sync=False)
             yield variables
 
-    async def talk(self, child: process.Child, prompt: str) -> int:
+    def begin(self, child: process.Child, prompt: str) -> None:
         if self.assignment.inbox is None:
-            return await super().talk(child, prompt)
-        self._child = child
-        child.write(_user_message(prompt))
-        passing_on = asyncio.create_task(_pass_on(self.assignment.inbox, child))
-        try:
-            return await child.wait()
-        finally:
-            passing_on.cancel()
+            super().begin(child, prompt)
+        else:
+            self._child = child
+            child.write(_user_message(prompt))
 
     def notice(self, event: AgentEvent) -> None:
         super().notice(event)
         # It exits only once its input is closed, and first answers all that it has been sent.
         if isinstance(event, Ended) and self._child:
             self._child.close_input()
+
+    def steer(self, unheard: list[str]) -> int:
+        """What comes during a tool call reaches the model with that call's result."""
+        if not (unheard and self._child and self._child.takes_input):
+            return 0
+        self._child.write(_user_message(as_message(unheard)))
+        return len(unheard)
+
+    def _own_settings(self) -> dict[str, Any]:
+        """Empty if junction needs none."""
+        assignment = self.assignment
+        # Its settings go before its environment, so an agent with a key of its own would use the shared one.
+        overruled = self._variables_in_settings() & assignment.agent.env.keys()
+        if not overruled and not assignment.transcripts:
+            return {}
+        settings = self._settings_in_arguments()
+        settings["env"] = settings.get("env", {}) | {name: assignment.env.get(name, "") for name in overruled}
+        # As a flag, a rule cannot name a folder with a comma or a bracket.
+        rules = [_rule_for_reading(copy.path.parent) for copy in assignment.transcripts]
+        permissions = settings.get("permissions", {})
+        settings["permissions"] = permissions | {"allow": [*permissions.get("allow", []), *rules]}
+        return settings
 
     def _variables_in_settings(self) -> set[str]:
         user_folder = Path(self.assignment.env.get("CLAUDE_CONFIG_DIR") or self.home / ".claude")
@@ -142,20 +154,19 @@ class Claude(Cli):
             raise process.StartError(f"the --settings in the agent's `args` are not JSON: {error}") from error
 
 
-async def _pass_on(inbox: AsyncIterator[str], child: process.Child) -> None:
-    """What comes during a tool call reaches the model with that call's result."""
-    async for text in inbox:
-        child.write(_user_message(text))
+def _rule_for_reading(folder: Path) -> str:
+    escaped = re.sub(r"[\\\[\]*?()]", r"\\\g<0>", folder.as_posix())
+    return f"Read(/{escaped}/**)"
 
 
 def _user_message(text: str) -> str:
     return json.dumps({"type": "user", "message": {"role": "user", "content": text}}, ensure_ascii=False) + "\n"
 
 
-def _hub_arguments(seat: Seat) -> list[str]:
+def _hub_arguments(address: str) -> list[str]:
     server = {
         "type": "http",
-        "url": seat.hub.url,
+        "url": address,
         "headers": {"Authorization": "Bearer ${JUNCTION_TOKEN}"},
         "timeout": TOOL_TIMEOUT_SECONDS * 1000,
         "alwaysLoad": True,  # Or the model must search for the tools before it can use them.

@@ -5,10 +5,32 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from junction.agents import events
-from junction.agents.stream import SERVER_NAME, Events, Json, Stream, subject_of, text
+from junction.agents.cli.stream import (
+    SERVER_NAME,
+    Events,
+    Json,
+    Stream,
+    plan_item,
+    subject_of,
+    text,
+    text_of,
+    tool_call,
+    whole_plan,
+)
 from junction.agents.usage import Usage
 
 _EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_ACTIONS = {
+    "Bash": "run",
+    "PowerShell": "run",
+    "Read": "read",
+    **dict.fromkeys(_EDITING_TOOLS, "edit"),
+    **dict.fromkeys(["Grep", "Glob", "WebSearch"], "search"),
+    "WebFetch": "fetch",
+    **dict.fromkeys(["Task", "Agent"], "delegate"),
+    **dict.fromkeys(["TodoWrite", "TaskCreate", "TaskUpdate"], "plan"),
+}
+_EXIT_CODE = re.compile(r"Exit code (\d{1,10})\n?")
 _BOOKKEEPING_TOOLS = ("TodoWrite", "TaskUpdate", f"mcp__{SERVER_NAME}__")
 _RETRIES_TO_REFRESH = 2
 """With a sign-in it reports a 401, and only then refreshes its token."""
@@ -23,7 +45,7 @@ class ClaudeStream(Stream):
         self._is_billed = has_a_billed_variable
         """It reports a price under a subscription too. A token or a cloud also shows as no key."""
         self._key_source: str | None = None
-        self._calls: dict[str, Json] = {}
+        self._calls: dict[str, events.ToolCalled] = {}
         self._error_code = ""
         self._reset = ""
         self._reply = ""
@@ -72,6 +94,8 @@ class ClaudeStream(Stream):
         for block in line["message"]["content"]:
             if block["type"] == "text":
                 yield from self._words(text(block["text"]), is_a_sub_agent)
+            elif block["type"] == "thinking" and block["thinking"].strip():
+                yield events.Thought(block["thinking"])
             elif block["type"] == "tool_use":
                 yield from self._call(block, is_a_sub_agent)
 
@@ -83,11 +107,13 @@ class ClaudeStream(Stream):
             yield events.Said(words)
 
     def _call(self, block: Json, is_a_sub_agent: bool) -> Events:
-        tool = text(block["name"])
-        self._calls[block.get("id", "")] = block
-        if not is_a_sub_agent and not tool.startswith(_BOOKKEEPING_TOOLS):
+        call = tool_call(block.get("id", ""), block["name"], block.get("input"), _ACTIONS)
+        self._calls[call.id] = call
+        if not is_a_sub_agent and not call.tool.startswith(_BOOKKEEPING_TOOLS):
             self._closing_words = ""
-        yield events.ToolUsed(tool)
+        yield call
+        if call.tool == "TodoWrite" and not is_a_sub_agent:
+            yield whole_plan(call.arguments.get("todos", []), "content")
 
     def _to_the_model(self, line: Json) -> Events:
         if line.get("parent_tool_use_id") is None:
@@ -102,9 +128,8 @@ class ClaudeStream(Stream):
             return
         for block in content:
             call = self._calls.pop(block.get("tool_use_id", ""), None)
-            # Under `read` the other tools are left out, and so are missing from the result's own list.
-            if call and block.get("is_error") and "is disabled for this session" in str(block["content"]):
-                yield _denial(call["name"], call["input"])
+            if call:
+                yield from _outcome(call, block)
 
     def _result(self, line: Json) -> Events:
         """After a sub-agent in the background there is a second."""
@@ -145,6 +170,33 @@ class ClaudeStream(Stream):
             self.totals = Usage(cost_usd=total_cost)
         self._usage = usage
         return events.Spent(usage, self.totals)
+
+
+def _outcome(call: events.ToolCalled, block: Json) -> Events:
+    output = text_of(block.get("content"))
+    has_failed = bool(block.get("is_error"))
+    exit_code = _EXIT_CODE.match(output)
+    if has_failed and exit_code:
+        yield events.ToolReturned(call.id, output[exit_code.end() :], has_failed, int(exit_code[1]))
+    elif call.arguments.get("run_in_background") and not has_failed:
+        yield events.ToolReturned(call.id, output, has_failed=None)
+    else:
+        yield events.ToolReturned(call.id, output, has_failed)
+    # Under `read` the other tools are left out, and so are missing from the result's own list.
+    if has_failed and "is disabled for this session" in output:
+        yield _denial(call.tool, call.arguments)
+    if not has_failed:
+        yield from _change_of_plan(call, output)
+
+
+def _change_of_plan(call: events.ToolCalled, output: str) -> Events:
+    subject = call.arguments.get("subject", "")
+    if call.tool == "TaskCreate":
+        number = re.findall(r"#(\w+)", output)[0]
+        yield events.Planned([plan_item(number, subject, "pending")], is_whole=False)
+    elif call.tool == "TaskUpdate":
+        item = plan_item(call.arguments["taskId"], subject, call.arguments.get("status", ""))
+        yield events.Planned([item], is_whole=False)
 
 
 def _denial(tool: str, arguments: Json) -> events.Denied:

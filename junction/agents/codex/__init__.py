@@ -1,16 +1,22 @@
 """How Codex is started."""
 
+import hashlib
 import json
+import shlex
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from junction import scratch
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli
+from junction.agents.cli.hook_file import HAS_A_SHELL, HookFile
+from junction.agents.cli.stream import SERVER_NAME, subject_of
 from junction.agents.codex import stored
 from junction.agents.codex.stream import CodexStream
-from junction.agents.driver import Assignment, Conversation, Seat
+from junction.agents.driver import Assignment, Conversation
 from junction.agents.events import Denied, Emit
-from junction.agents.stream import SERVER_NAME, subject_of
 
+_HOOK_KEY = "/<session-flags>/config.toml:post_tool_use:0:0"
 _SANDBOXES = {"read": "read-only", "edit": "workspace-write", "full": "danger-full-access"}
 
 
@@ -26,7 +32,7 @@ class Codex(Cli):
         command = ["codex", "exec", "--json", "--skip-git-repo-check", "-s", _SANDBOXES[assignment.access]]
         settings: dict[str, object] = {"approval_policy": "never"}
         if assignment.seat:
-            settings |= _hub_settings(assignment.seat)
+            settings |= _hub_settings(self.hub_address(assignment.seat))
         if self.is_reading:
             command.append("--ignore-rules")  # A command that was once "always allowed" runs outside the sandbox.
             command += self._distrust_of_the_project()
@@ -37,6 +43,8 @@ class Codex(Cli):
             settings |= {"features.plugins": False, "features.shell_snapshot": False}
         for key, value in settings.items():
             command += ["-c", f"{key}={json.dumps(value)}"]
+        if self.hook_file:
+            command += _hook_arguments(self.hook_file)
         if assignment.agent.model:
             command += ["-m", assignment.agent.model]
         command += self.own_arguments
@@ -46,6 +54,13 @@ class Codex(Cli):
 
     def stream(self) -> CodexStream:
         return CodexStream(self.earlier_totals)
+
+    @contextmanager
+    def surroundings(self) -> Iterator[dict[str, str]]:
+        with ExitStack() as cleaning:
+            if self.assignment.inbox and HAS_A_SHELL:
+                self.hook_file = HookFile(cleaning.enter_context(scratch.folder()), "PostToolUse")
+            yield {}
 
     def after_exit(self) -> Iterator[Denied]:
         """A command that its sandbox has stopped leaves no event, and shows only in the stored conversation."""
@@ -73,9 +88,22 @@ class Codex(Cli):
         return stored.files_of(codex_home, conversation.id)
 
 
-def _hub_settings(seat: Seat) -> dict[str, object]:
+def _hook_arguments(hook_file: HookFile) -> list[str]:
+    """Codex runs a hook only if it is given the hash of its definition, defaults included. This trusts no other."""
+    command = shlex.join(["/bin/sh", "-c", f"command -p cat > /dev/null; {hook_file.script}; exit 0"])
+    hook = {"type": "command", "command": command, "timeout": 600, "async": False}
+    definition = {"event_name": "post_tool_use", "hooks": [hook]}
+    canonical = json.dumps(definition, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    digest = hashlib.sha256(canonical.encode()).hexdigest()
+    quoted = json.dumps(command, ensure_ascii=False)
+    hooks = f'hooks.PostToolUse=[{{hooks=[{{type="command",command={quoted}}}]}}]'
+    trust = f'hooks.state={{"{_HOOK_KEY}"={{trusted_hash="sha256:{digest}"}}}}'
+    return ["-c", hooks, "-c", trust]
+
+
+def _hub_settings(address: str) -> dict[str, object]:
     server = {
-        "url": seat.hub.url,
+        "url": address,
         "bearer_token_env_var": "JUNCTION_TOKEN",
         "default_tools_approval_mode": "approve",
         "required": True,  # Or it starts without the hub after a second.

@@ -1,17 +1,20 @@
 """How Gemini CLI is started."""
 
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from junction import process
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli
+from junction.agents.cli.hook_file import HookFile
+from junction.agents.cli.stream import CUT_OFF, SERVER_NAME
 from junction.agents.events import AgentEvent, Ended, Erred
 from junction.agents.gemini import stored
-from junction.agents.gemini.home import EXTENSION, FLUSH_SCRIPT, TASK_COMMAND, finish_reason, temporary_home
+from junction.agents.gemini.home import EXTENSION, FLUSH_SCRIPT, TASK_COMMAND, temporary_home
+from junction.agents.gemini.hooks import ToolResults, add_hooks, finish_reason
 from junction.agents.gemini.stream import GeminiStream
-from junction.agents.stream import CUT_OFF, SERVER_NAME
 
 _MODES = {"read": "default", "edit": "auto_edit", "full": "yolo"}
 # Leaving a tool out holds even against the user's own policies. Plan mode could lead to another approval mode.
@@ -21,6 +24,7 @@ _WITHHELD = {
     "full": [],
 }
 _SIGN_IN = {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"}
+_TRANSCRIPTS = "transcripts"
 _VARIABLE_IN_A_FILE = r"(?m)^\s*(?:export\s+)?([\w.-]+)\s*[=:]"
 
 
@@ -36,24 +40,34 @@ class Gemini(Cli):
             command += ["-m", assignment.agent.model]
         if assignment.conversation:
             command += ["--resume", assignment.conversation.id]
+        if self._transcripts:
+            command.append(f"--include-directories={self._temporary_home / _TRANSCRIPTS}")
         # Naming any extension turns off the others, and "none" counts only when it stands alone.
         if any(re.match(r"(-e|--extensions)(=|$)", argument) for argument in assignment.agent.args):
             command += ["-e", EXTENSION]
         return command + self.own_arguments
 
     def stream(self) -> GeminiStream:
-        return GeminiStream()
+        return GeminiStream(ToolResults(self._temporary_home).take)
 
     @contextmanager
     def surroundings(self) -> Iterator[dict[str, str]]:
         with temporary_home(self._own_home, self._extension(), keeps=not self.assignment.is_probe) as home:
             self._temporary_home = home
+            self.hook_file = HookFile(home, "AfterTool")
+            add_hooks(home, self.hook_file)
+            for path, own_path in self._transcripts.items():
+                own_path.parent.mkdir(parents=True)
+                with suppress(FileNotFoundError):
+                    shutil.copyfile(path, own_path, follow_symlinks=False)
             options = f'{self.assignment.env.get("NODE_OPTIONS", "")} --require "{(home / FLUSH_SCRIPT).as_posix()}"'
             # With a lapsed sign-in it would offer to open a browser, and take the prompt for the answer.
             yield self._blanks() | {"GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": options.strip(), "NO_BROWSER": "true"}
 
-    async def talk(self, child: process.Child, prompt: str) -> int:
-        return await super().talk(child, f"{TASK_COMMAND} {prompt}")
+    def begin(self, child: process.Child, prompt: str) -> None:
+        for path, own_path in self._transcripts.items():
+            prompt = prompt.replace(str(path), str(own_path))
+        super().begin(child, f"{TASK_COMMAND} {prompt}")
 
     def after_exit(self) -> Iterator[AgentEvent]:
         answer = self.report.answer
@@ -80,6 +94,13 @@ class Gemini(Cli):
         return answer
 
     @property
+    def _transcripts(self) -> dict[Path, Path]:
+        """It reads nothing in a git folder, and nothing that git ignores. So it gets each at another place."""
+        folder = self._temporary_home / _TRANSCRIPTS
+        copies = enumerate(self.assignment.transcripts)
+        return {copy.path: folder / str(number) / copy.path.name for number, copy in copies}
+
+    @property
     def _own_home(self) -> Path:
         return Path(self.assignment.env.get("GEMINI_CLI_HOME") or self.home)
 
@@ -101,7 +122,7 @@ class Gemini(Cli):
         if seat:
             servers[SERVER_NAME] = {
                 "type": "http",
-                "url": seat.hub.url,
+                "url": self.hub_address(seat),
                 "headers": {"Authorization": "Bearer ${JUNCTION_TOKEN}"},
                 "timeout": TOOL_TIMEOUT_SECONDS * 1000,
             }

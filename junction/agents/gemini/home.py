@@ -5,10 +5,7 @@ It links to all of the user's own, sign-in included, and holds one more extensio
 
 import json
 import os
-import re
-import shlex
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,9 +19,9 @@ TASK_COMMAND = f"/junction-{os.urandom(4).hex()}"
 A project that knew the name could take it.
 """
 EXTENSION = "junction-run"
+EXTENSION_FOLDER = f".gemini/extensions/{EXTENSION}"
 FLUSH_SCRIPT = "flush.cjs"
 """Without it, Gemini exits before a long answer is out."""
-_FINISH_REASONS = "finish-reasons"
 
 
 @contextmanager
@@ -32,12 +29,11 @@ def temporary_home(own: Path, manifest: dict[str, object], *, keeps: bool) -> It
     """Unless it `keeps` its conversation, that goes with the temporary home."""
     (own / CONVERSATIONS).mkdir(parents=True, exist_ok=True)
     with scratch.folder() as home:
-        extension = home / ".gemini/extensions" / EXTENSION
+        extension = home / EXTENSION_FOLDER
         (extension / "commands").mkdir(parents=True)
         (extension / "gemini-extension.json").write_text(json.dumps(manifest), encoding="utf-8")
         (extension / f"commands{TASK_COMMAND}.toml").write_text('prompt = "Your task:"')
         (home / FLUSH_SCRIPT).write_text("process.stdout._handle?.setBlocking?.(true)")
-        _watch_finish_reasons(extension, home)
         if not keeps:
             (home / CONVERSATIONS).mkdir()
         # GEMINI.md cannot import a file through a link that leaves its folder.
@@ -50,24 +46,3 @@ def temporary_home(own: Path, manifest: dict[str, object], *, keeps: bool) -> It
                 if not link.exists():
                     link.symlink_to(path)
         yield home
-
-
-def finish_reason(home: Path) -> str | None:
-    """Why the model's last reply ended. No event and no stored conversation says that, but a hook is told."""
-    with suppress(OSError, IndexError):
-        return str(re.findall(r'"([A-Z_]+)"', (home / _FINISH_REASONS).read_text(encoding="utf-8"))[-1])
-    return None
-
-
-def _watch_finish_reasons(extension: Path, home: Path) -> None:
-    # It runs for each piece of a reply, so it must be quick. On Windows, hooks run in PowerShell.
-    pattern = '"finishReason":"[A-Z_]*"'
-    notes = str(home / _FINISH_REASONS)
-    command = f"grep -o '{pattern}' >> {shlex.quote(notes)}; exit 0"
-    if sys.platform == "win32":
-        matches = f"[regex]::Matches([Console]::In.ReadToEnd(), '{pattern}').Value"
-        quoted = notes.replace("'", "''")
-        command = f"{matches} | Out-File -Append -Encoding ascii '{quoted}'"
-    hooks = {"AfterModel": [{"hooks": [{"type": "command", "command": command}]}]}
-    (extension / "hooks").mkdir()
-    (extension / "hooks/hooks.json").write_text(json.dumps({"hooks": hooks}), encoding="utf-8")

@@ -1,18 +1,34 @@
 """The events in the stream of Gemini CLI."""
 
+import re
+from collections.abc import Callable
+
 from junction.agents import events
-from junction.agents.stream import Events, Json, Stream, subject_of, text
+from junction.agents.cli.stream import Events, Json, Stream, text, tool_call, whole_plan
 from junction.agents.usage import Usage
 
+_ACTIONS = {
+    "run_shell_command": "run",
+    "read_file": "read",
+    **dict.fromkeys(["write_file", "replace"], "edit"),
+    **dict.fromkeys(["grep_search", "search_file_content", "glob", "google_web_search"], "search"),
+    "web_fetch": "fetch",
+    **dict.fromkeys(["invoke_agent", "codebase_investigator"], "delegate"),
+    "write_todos": "plan",
+}
+_BAD_ENDING = re.compile(r"^(?:Exit Code: (\d{1,10})|Signal: \w+)\n(?:\w[\w ]*: .*\n)*?Process Group PGID: \d+", re.M)
 _ACCESS_NEEDED = {"write_file": "edit", "replace": "edit", "web_fetch": "edit", "run_shell_command": "full"}
 
 
 class GeminiStream(Stream):
-    def __init__(self) -> None:
+    def __init__(self, told_to_the_model: Callable[[events.ToolCalled], str | None] = lambda call: None) -> None:
+        """Its lines lack a command's exit code and a file's text. `told_to_the_model` gives a call's real result."""
         super().__init__()
+        self._told_to_the_model = told_to_the_model
+        self._usage = Usage()
         self._message = ""
         self._retry_notice = ""
-        self._calls: dict[str, Json] = {}
+        self._calls: dict[str, events.ToolCalled] = {}
 
     def events_of(self, line: Json) -> Events:
         match line["type"]:
@@ -23,7 +39,7 @@ class GeminiStream(Stream):
             case "tool_use":
                 yield from self._call(line)
             case "tool_result":
-                yield from _outcome(self._calls.pop(line["tool_id"]), line.get("error") or {})
+                yield from self._outcome(line)
             case "error" if line["severity"] == "error":
                 yield events.Erred(text(line["message"]))
             case "result":
@@ -43,28 +59,54 @@ class GeminiStream(Stream):
         self._message += piece
         yield events.Saying(self._message)
 
-    def _call(self, line: Json) -> Events:
+    def _end_of_message(self) -> Events:
         if self._message.strip():
             yield events.Said(self._message)
         self._message = ""
-        yield events.ToolUsed(text(line["tool_name"]))
-        self._calls[line["tool_id"]] = line
+
+    def _call(self, line: Json) -> Events:
+        yield from self._end_of_message()
+        call = tool_call(line["tool_id"], line["tool_name"], line["parameters"], _ACTIONS)
+        self._calls[call.id] = call
+        yield call
+
+    def _outcome(self, line: Json) -> Events:
+        call = self._calls.pop(line["tool_id"])
+        error = line.get("error") or {}
+        if error:
+            yield events.ToolReturned(call.id, text(error["message"]), has_failed=True)
+        else:
+            yield _returned(call, text(line.get("output") or ""), self._told_to_the_model(call))
+        if call.tool == "write_todos" and not error:
+            yield whole_plan(call.arguments["todos"], "description")
+        # A tool that is withheld does not exist for the model, as one that it has made up does not.
+        is_withheld = error.get("type") == "tool_not_registered" and call.tool in _ACCESS_NEEDED
+        is_refused = error.get("type") == "policy_violation" or "Path not in workspace" in error.get("message", "")
+        if is_withheld or is_refused:
+            yield events.Denied(call.tool, call.subject, needs=_ACCESS_NEEDED.get(call.tool, "full"))
 
     def _result(self, line: Json) -> Events:
+        answer = self._message
+        yield from self._end_of_message()
         if line["status"] == "success":
-            yield events.Ended(self._message)
+            yield events.Ended(answer)
         else:
             yield events.Ended(None)
             if "error" in line:
                 yield events.Erred(f"{line['error'].get('type')}: {line['error']['message']}")
-        usage = Usage(line["stats"]["input_tokens"], line["stats"]["output_tokens"])
-        yield events.Spent(usage, Usage())
+        read = (self._usage.input_tokens or 0) + line["stats"]["input_tokens"]
+        written = (self._usage.output_tokens or 0) + line["stats"]["output_tokens"]
+        self._usage = Usage(read, written)
+        yield events.Spent(self._usage, Usage())
 
 
-def _outcome(call: Json, error: Json) -> Events:
-    tool = call["tool_name"]
-    # A tool that is withheld does not exist for the model, as one that it has made up does not.
-    is_withheld = error.get("type") == "tool_not_registered" and tool in _ACCESS_NEEDED
-    is_refused = error.get("type") == "policy_violation" or "Path not in workspace" in error.get("message", "")
-    if is_withheld or is_refused:
-        yield events.Denied(tool, subject_of(call["parameters"]), needs=_ACCESS_NEEDED.get(tool, "full"))
+def _returned(call: events.ToolCalled, shown: str, told: str | None) -> events.ToolReturned:
+    if call.action != "run":
+        return events.ToolReturned(call.id, told or shown, has_failed=False)
+    if told is None:
+        return events.ToolReturned(call.id, shown, has_failed=None)
+    ending = _BAD_ENDING.search(told)
+    if ending is None:
+        return events.ToolReturned(call.id, shown, has_failed=False, exit_code=0)
+    exit_code = int(ending[1]) if ending[1] else None
+    return events.ToolReturned(call.id, shown, has_failed=True, exit_code=exit_code)

@@ -10,10 +10,10 @@ from typing import Any
 
 from junction import process
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli
-from junction.agents.driver import Seat
+from junction.agents.cli.stream import SERVER_NAME
+from junction.agents.events import AgentEvent, Spent
 from junction.agents.opencode.permissions import permissions_for
 from junction.agents.opencode.stream import OpenCodeStream
-from junction.agents.stream import SERVER_NAME
 from junction.jsonc import JsonText
 
 _PROFILE = f"junction-{os.urandom(4).hex()}"
@@ -28,12 +28,14 @@ _without_schema: set[Path] = set()
 
 class OpenCode(Cli):
     REPORTS_COST = True
+    PAUSES_TO_HEAR_IN = 0
+    """Only a plugin could steer it while it runs, and with any plugin its start waits for npm, offline for minutes."""
 
     def command(self) -> list[str]:
         assignment = self.assignment
         # Without --dir it trusts PWD, without --title it asks a model for one, and only its log shows a retry.
         command = ["opencode", "run", "--format", "json", "--agent", _PROFILE, "--dir", str(assignment.cwd)]
-        command += ["--title", "junction", "--print-logs", "--log-level", "ERROR"]
+        command += ["--title", "junction", "--print-logs", "--log-level", "ERROR", "--thinking"]
         if assignment.agent.model:
             command += ["-m", assignment.agent.model]
         if assignment.conversation:
@@ -42,6 +44,10 @@ class OpenCode(Cli):
 
     def stream(self) -> OpenCodeStream:
         return OpenCodeStream()
+
+    def is_a_pause(self, event: AgentEvent) -> bool:
+        """It tells of a call only at its end, so only the end of a step shows that none is under way."""
+        return isinstance(event, Spent) and self.report.answer is None
 
     @contextmanager
     def surroundings(self) -> Iterator[dict[str, str]]:
@@ -81,7 +87,7 @@ class OpenCode(Cli):
         if self.is_reading:
             config["instructions"] = [*config.get("instructions", []), *self._project_guides()[:1]]
         if self.assignment.seat:
-            config["mcp"] = {**config.get("mcp", {}), SERVER_NAME: _hub_server(self.assignment.seat)}
+            config["mcp"] = {**config.get("mcp", {}), SERVER_NAME: _hub_server(self.hub_address(self.assignment.seat))}
         return config
 
     def _project_guides(self) -> list[str]:
@@ -95,7 +101,8 @@ class OpenCode(Cli):
         # In OpenCode's own order a project can lift the user's rules. Under `read` it can only add to them.
         untrusted = set(self._project_files()) if self.is_reading else set()
         trusted = [path for path in self._config_files() if path not in untrusted]
-        return permissions_for(self.assignment.access, trusted, untrusted)
+        readable = [copy.path.parent for copy in self.assignment.transcripts]
+        return permissions_for(self.assignment.access, trusted, untrusted, readable)
 
     def _config_files(self) -> list[Path]:
         cwd = self.assignment.cwd
@@ -116,10 +123,10 @@ class OpenCode(Cli):
         return paths
 
 
-def _hub_server(seat: Seat) -> dict[str, object]:
+def _hub_server(address: str) -> dict[str, object]:
     return {
         "type": "remote",
-        "url": seat.hub.url,
+        "url": address,
         "oauth": False,
         "timeout": TOOL_TIMEOUT_SECONDS * 1000,
         "headers": {"Authorization": "Bearer {env:JUNCTION_TOKEN}"},

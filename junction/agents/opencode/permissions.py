@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from junction.agents.cli import settings_in
-from junction.agents.stream import SERVER_NAME
+from junction.agents.cli.stream import SERVER_NAME
 
 _READING = ("read", "glob", "grep", "list", "todowrite", "skill", f"{SERVER_NAME}_*")
 _TOOLS = {"read": _READING, "edit": (*_READING, "edit")}
@@ -20,8 +20,13 @@ _OFF_LIMITS = {
 }
 
 
-def permissions_for(access: str, trusted: Iterable[Path], untrusted: Iterable[Path]) -> dict[str, Any]:
-    """The rules in the `trusted` config files hold as they are. The `untrusted` ones can only deny."""
+def permissions_for(
+    access: str, trusted: Iterable[Path], untrusted: Iterable[Path], readable: list[Path]
+) -> dict[str, Any]:
+    """The rules in the `trusted` config files hold as they are. The `untrusted` ones can only deny.
+
+    `readable` are folders that it may read wherever they are.
+    """
     if access == "full":
         return {"*": "allow", "question": "deny"}
     own = settings_in(trusted, "permission")
@@ -34,6 +39,10 @@ def permissions_for(access: str, trusted: Iterable[Path], untrusted: Iterable[Pa
             rules.pop(pattern, None)  # So that it comes last.
             rules[pattern] = verdict
         permissions[tool] = rules if len(rules) > 1 else rules["*"]
+    if readable:
+        permissions["external_directory"] = {f"{folder}/*": "allow" for folder in readable}
+        if access == "edit":
+            permissions["edit"]["../*"] = "deny"
     return permissions
 
 

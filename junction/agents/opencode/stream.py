@@ -3,10 +3,18 @@
 import re
 
 from junction.agents import events
-from junction.agents.stream import CUT_OFF, Events, Json, Stream, subject_of, text
+from junction.agents.cli.stream import CUT_OFF, Events, Json, Stream, text, tool_call, whole_plan
 from junction.agents.usage import Usage
 
-_EDITING = ("edit", "write", "apply_patch", "patch")
+_ACTIONS = {
+    "bash": "run",
+    "read": "read",
+    **dict.fromkeys(["edit", "write", "apply_patch", "patch"], "edit"),
+    **dict.fromkeys(["grep", "glob", "websearch"], "search"),
+    "webfetch": "fetch",
+    "task": "delegate",
+    "todowrite": "plan",
+}
 _REFUSAL = re.compile(
     r"Model tried to call unavailable tool|The user has specified a rule|The user rejected permission"
 )
@@ -31,10 +39,12 @@ class OpenCodeStream(Stream):
                 self._words_of_the_step = ""
             case "text":
                 self._words_of_the_step += line["part"]["text"]
-                if self._words_of_the_step.strip():
-                    yield events.Said(self._words_of_the_step)
+                if line["part"]["text"].strip():
+                    yield events.Said(line["part"]["text"])
+            case "reasoning" if line["part"]["text"].strip():
+                yield events.Thought(line["part"]["text"])
             case "tool_use":
-                yield from _call(text(line["part"]["tool"]), line["part"]["state"])
+                yield from _call(line["part"])
             case "step_finish":
                 yield from self._end_of_step(line["part"])
             case "error":
@@ -61,11 +71,20 @@ class OpenCodeStream(Stream):
         yield events.Spent(self._usage, Usage())
 
 
-def _call(tool: str, state: Json) -> Events:
-    yield events.ToolUsed(tool)
-    if _REFUSAL.match(state.get("error", "")):
-        needs = "edit" if tool in _EDITING else "full"
-        yield events.Denied(tool, subject_of(state["input"]), needs)
+def _call(part: Json) -> Events:
+    """It tells of a call only once that has ended."""
+    state = part["state"]
+    call = tool_call(part["callID"], part["tool"], state["input"], _ACTIONS)
+    yield call
+    exit_code = state.get("metadata", {}).get("exit")
+    error = text(state.get("error", ""))
+    has_failed = state["status"] == "error" or (call.action == "run" and exit_code != 0)
+    yield events.ToolReturned(call.id, error or text(state.get("output", "")), has_failed, exit_code)
+    if call.tool == "todowrite" and not has_failed:
+        yield whole_plan(call.arguments["todos"], "content")
+    if _REFUSAL.match(error):
+        needs = "edit" if call.action == "edit" else "full"
+        yield events.Denied(call.tool, call.subject, needs)
 
 
 def _error(error: Json) -> str:

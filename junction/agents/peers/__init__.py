@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from junction import durations, process
-from junction.agents.driver import AgentError, Driver, Seat
-from junction.agents.events import AwaitingPeer, Heard
+from junction.agents.driver import AgentError, Assignment, Driver, Seat
+from junction.agents.events import AwaitingPeer, Emit, Heard
 from junction.agents.peers.task import PeerTask
 from junction.agents.peers.worker_task import IDLE, RESTING, WorkerBusy, WorkerTask
 from junction.config.settings import Agent
@@ -24,15 +24,21 @@ class _Peer(NamedTuple):
 
 
 class Peers(Driver):
+    def __init__(self, assignment: Assignment, emit: Emit) -> None:
+        super().__init__(assignment, emit)
+        self._steering: asyncio.Queue[str] = asyncio.Queue()
+        """It waits here until a peer has the task."""
+
     async def work(self) -> str:
         seat = self.assignment.seat
         if seat is None or not seat.hub.is_lasting:
             raise process.StartError(
                 "a peer can be reached only on a lasting hub; set hub.url, and run `junction serve`"
             )
-        while True:
-            with suppress(WorkerBusy):
-                return await self._ask_a_peer(seat)
+        with self.reading_the_inbox(self._steering.put):
+            while True:
+                with suppress(WorkerBusy):
+                    return await self._ask_a_peer(seat)
 
     async def _ask_a_peer(self, seat: Seat) -> str:
         self.emit(AwaitingPeer())
@@ -42,7 +48,7 @@ class Peers(Driver):
         task = kind_of_task(self.assignment, seat, peer.alias, self.emit)
         with seat.hub.listening(peer.alias, task.hear):
             try:
-                return await task.run()
+                return await task.run(self._steering)
             finally:
                 if not task.is_answered:
                     with suppress(JunctionError):

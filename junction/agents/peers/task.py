@@ -29,12 +29,13 @@ class PeerTask:
     def is_answered(self) -> bool:
         return self._response.done()
 
-    async def run(self) -> str:
+    async def run(self, steering: asyncio.Queue[str]) -> str:
         await self._forward_mail(wait_seconds=0)
         await self._assign()
         watches: list[asyncio.Future[Any]] = [
             asyncio.create_task(self._until_gone()),
             asyncio.create_task(self._keep_forwarding()),
+            asyncio.create_task(self._keep_steering(steering)),
             asyncio.create_task(self.watch()),
         ]
         try:
@@ -102,6 +103,16 @@ class PeerTask:
         while not await self.hub.seats.wait_until_gone(alias=self.peer, seconds=WAIT_SECONDS):
             pass
         await self.hub.catch_up()  # It may have answered first.
+
+    async def _keep_steering(self, steering: asyncio.Queue[str]) -> None:
+        while True:
+            text = await steering.get()
+            try:
+                await self.send({"type": "steer", "task_id": self.id, "text": text})
+            except Refusal as refusal:
+                self.emit(events.Warned(f"the steering could not be passed on: {refusal}"))
+            else:
+                self.emit(events.Steered(text))
 
     async def _keep_forwarding(self) -> None:
         while True:

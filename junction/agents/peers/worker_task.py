@@ -1,11 +1,14 @@
 """A `junction worker` as a peer: it sends heartbeats, and for a worktree it gets files and returns changes."""
 
 import asyncio
+import json
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from junction import process
-from junction.agents import events
+from junction.agents import events, records
 from junction.agents.driver import AgentError, TaskError
 from junction.agents.peers.task import PeerTask
 from junction.errors import JunctionError
@@ -19,10 +22,16 @@ HEARTBEAT_SECONDS = 2.0
 PATIENCE_SECONDS = 10.0
 """A worker that is silent this long is dead or cut off."""
 _LAST_CHANCE_SECONDS = 1.5 * HEARTBEAT_SECONDS
+_LONGEST_TRANSCRIPT = 32 * 2**20
 IDLE = "junction worker"
 """The `task` in the context of a worker that could take one."""
 RESTING = "resting "
 """Before the role of a worker whose agents all rest. Its `task` is then the error that put the first to rest."""
+
+
+def transcripts_of(task_id: str) -> str:
+    """The id under which a task's transcripts travel, apart from its files."""
+    return f"{task_id} transcripts"
 
 
 class WorkerBusy(Exception):
@@ -34,9 +43,9 @@ class WorkerTask(PeerTask):
     _pieces: tuple[dict[str, Any], ...] = ()
     _checkpoint: tuple[str, bytes] | None = None
 
-    async def run(self) -> str:
+    async def run(self, steering: asyncio.Queue[str]) -> str:
         try:
-            return await super().run()
+            return await super().run(steering)
         finally:
             # Also after a failure, so that the next agent carries on from these changes.
             root = self._worktree_root()
@@ -54,6 +63,8 @@ class WorkerTask(PeerTask):
             self._checkpoint = message["tree"], messages.joined(list(self._pieces), self.id)
             self._pieces = ()
             self.emit(events.Progressed(f"{self.peer} has saved its changes"))
+        elif message.get("type") == "record" and message.get("task_id") == self.id:
+            self._hear_record(message["record"])
         elif message.get("task_id") == self.id:
             super().hear(text)
 
@@ -63,6 +74,8 @@ class WorkerTask(PeerTask):
             "access": self.assignment.access,
             "is_access_required": self.assignment.is_access_required,
         }
+        if self.assignment.transcripts:
+            details["transcripts"] = await self._send_transcripts()
         root = self._worktree_root()
         if root:
             tree, objects = await packs.pack(root, root / ".git")
@@ -85,6 +98,27 @@ class WorkerTask(PeerTask):
                 break
         self.hub.lost.add(self.peer)
         raise AgentError(f"the worker {self.peer} has stopped sending heartbeats")
+
+    def _hear_record(self, stored: dict[str, Any]) -> None:
+        self.emit(events.Heard())
+        with suppress(LookupError, TypeError):
+            record = records.decode(stored)
+            if isinstance(record, records.Deed):
+                self.emit(record)
+
+    async def _send_transcripts(self) -> list[str]:
+        """Returns their paths here, which the worker replaces with its own."""
+        copies = self.assignment.transcripts
+        # A transcript of such a size is of use only for its end.
+        texts = await asyncio.to_thread(lambda: [copy.text()[-_LONGEST_TRANSCRIPT:] for copy in copies])
+        packed = await asyncio.to_thread(zlib.compress, json.dumps(texts).encode(), 1)
+        try:
+            for piece in list(messages.pieces(transcripts_of(self.id), packed)):
+                await self.send(piece)
+        except JunctionError as error:
+            self.emit(events.Warned(f"the worker gets no copy of the transcript: {error}"))
+            return []
+        return [str(copy.path) for copy in copies]
 
     def _worktree_root(self) -> Path | None:
         if not self.assignment.in_worktree:

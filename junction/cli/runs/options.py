@@ -1,5 +1,7 @@
 """What the commands that are about one run share."""
 
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,13 @@ run_argument = click.argument("name", metavar="[RUN]", required=False, shell_com
 input_option = click.option(
     "-i", "--input", "given", metavar="NAME=VALUE", multiple=True, help="An input. NAME=@FILE reads a file."
 )
+
+
+def text_argument(given: str) -> str:
+    """With `-`, it is read from standard input."""
+    if given == "-":
+        return sys.stdin.buffer.read().decode(errors="replace")
+    return os.fsencode(given).decode(errors="replace")
 
 
 class RunCommand(click.Command):

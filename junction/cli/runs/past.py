@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,8 +18,11 @@ from junction.journal.history import History
 from junction.journal.runs import Runs, StoredRun
 from junction.journal.usage import TotalUsage
 from junction.monitor import figures
-from junction.monitor.lines import Narrator, full_text
+from junction.monitor.lines import Narrator
 from junction.text import clock_time, count, printable
+
+if TYPE_CHECKING:
+    from junction.monitor.full_log import FullLog
 
 _FOLLOW_SECONDS = 0.2
 _FIGURES = ("time", "tokens in", "tokens out", "cost")
@@ -116,7 +119,7 @@ def _remarks(history: History, stored: StoredRun) -> Iterator[str]:
 @click.command("logs")
 @run_argument
 @click.option("-f", "--follow", is_flag=True, help="Keep printing while the run is live.")
-@click.option("--full", is_flag=True, help="Also print each prompt, answer and activity.")
+@click.option("--full", is_flag=True, help="Also print each prompt, transcript and answer.")
 @click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
 @config_option
 @workspace_option
@@ -127,26 +130,54 @@ def logs_command(name: str | None, follow: bool, full: bool, as_json: bool, work
     Example:
       junction logs --follow
     """
-    narrator = Narrator()
-    for entry in _entries(Runs(workspace).find(name), follow=follow):
+    stored = Runs(workspace).find(name)
+    narrator = Narrator(tells_actions=True)
+    full_log = None
+    if full:
+        from junction.monitor.full_log import FullLog
+
+        full_log = FullLog(stored)
+    for entries in _batches(stored, follow=follow):
         if as_json:
-            say_json(entry.stored)
-            continue
-        if line := narrator.line(entry):
-            say(f"{clock_time(entry.time)} {line}")
-        if full:
-            text = full_text(entry.event)
-            if text:
-                say(text)
+            for entry in entries:
+                say_json(entry.stored)
+        elif full_log:
+            _say_in_full(entries, narrator, full_log)
+        else:
+            for entry in entries:
+                _say_line(entry, narrator)
 
 
-def _entries(stored: StoredRun, *, follow: bool) -> Iterator[Entry]:
+def _say_line(entry: Entry, narrator: Narrator) -> None:
+    line = narrator.line(entry)
+    if line:
+        say(f"{clock_time(entry.time)} {line}")
+
+
+def _say_in_full(entries: Iterator[Entry], narrator: Narrator, log: "FullLog") -> None:
+    for entry in entries:
+        for text in log.before(entry):
+            say(text)
+        _say_line(entry, narrator)
+        for text in log.after(entry):
+            say(text)
+    for text in log.so_far():
+        say(text)
+
+
+def _batches(stored: StoredRun, *, follow: bool) -> Iterator[Iterator[Entry]]:
+    """All entries so far and then, with `follow`, the new ones at each look."""
     seen = 0
-    while True:
-        goes_on = follow and stored.is_live()
+
+    def new_entries() -> Iterator[Entry]:
+        nonlocal seen
         for entry in stored.entries(seen):
             seen += 1
             yield entry
+
+    while True:
+        goes_on = follow and stored.is_live()
+        yield new_entries()
         if not goes_on:
             return
         time.sleep(_FOLLOW_SECONDS)

@@ -6,13 +6,14 @@ import click
 
 from junction import process
 from junction.cli.common import config_option, json_option, warn, workspace_option
-from junction.cli.runs.options import RunCommand, input_option, run_argument
+from junction.cli.runs.options import RunCommand, input_option, run_argument, text_argument
 from junction.cli.runs.watching import report, watching, web_option
 from junction.config import inputs
 from junction.config.lookup import absolute
 from junction.journal.runs import Runs
 from junction.process import terminal
 from junction.runner.stored import resuming
+from junction.runner.stored.steer import check_text
 
 _accept_config_option = click.option(
     "--accept-config", is_flag=True, help="Go on although the config changed while a task was working."
@@ -23,6 +24,7 @@ _accept_config_option = click.option(
 @run_argument
 @input_option
 @_accept_config_option
+@click.option("--note", metavar="TEXT", help="Say this to the agents that go on, as `junction steer` would.")
 @click.option("--unattended", is_flag=True, hidden=True)
 @web_option
 @config_option
@@ -32,6 +34,7 @@ def resume_command(
     name: str | None,
     given: tuple[str, ...],
     accept_config: bool,
+    note: str | None,
     unattended: bool,
     web: bool,
     workspace: Path,
@@ -45,7 +48,10 @@ def resume_command(
     Example:
       junction resume
     """
-    return _go_on(name, given, workspace, as_json, accept_config, unattended=unattended, web=web)
+    if note is not None:
+        note = text_argument(note)
+        check_text(note)
+    return _go_on(name, given, workspace, as_json, accept_config, note=note, unattended=unattended, web=web)
 
 
 @click.command("approve", cls=RunCommand)
@@ -85,6 +91,7 @@ def _go_on(
     accept_config: bool,
     *,
     verdict: resuming.Verdict | None = None,
+    note: str | None = None,
     unattended: bool = False,
     web: bool = False,
 ) -> int:
@@ -93,6 +100,7 @@ def _go_on(
         config=absolute(config) if config else None,
         inputs=inputs.parse_assignments(given),
         verdict=verdict,
+        note=note,
         unattended=unattended,
         accepts_config=lambda change: accept_config or _ask_about_config(change),
     )

@@ -1,7 +1,5 @@
 """`run` and `ask`: starting a run."""
 
-import os
-import sys
 from pathlib import Path
 
 import click
@@ -9,7 +7,7 @@ import click
 from junction import process, templates
 from junction.cli.common import config_option, config_path, json_option, say, say_json, warn, workspace_option
 from junction.cli.recipe_options import complete_recipe, load
-from junction.cli.runs.options import RunCommand, input_option
+from junction.cli.runs.options import RunCommand, input_option, text_argument
 from junction.cli.runs.watching import report, watching, web_option
 from junction.config import inputs
 from junction.config.recipe import Recipe
@@ -81,8 +79,7 @@ def ask_command(
     Example:
       junction ask --access read "Why does the build fail?"
     """
-    given = sys.stdin.buffer.read() if prompt == "-" else os.fsencode(prompt)
-    text = given.decode(errors="replace")
+    text = text_argument(prompt)
     if not text.strip():
         raise UsageError("the prompt is empty")
     keys = {key: value for key, value in (("agent", agents), ("access", access)) if value}

@@ -13,7 +13,7 @@ from junction.config.build.references import Visible
 from junction.config.build.steps import StepBuilder
 from junction.config.locating import NotFetched, find_recipe
 from junction.config.read.document import Document, Field
-from junction.config.recipe import Number, Recipe, Uses
+from junction.config.recipe import DIGEST_NAMES, Number, Recipe, Uses
 from junction.config.settings import Settings
 from junction.errors import JunctionError
 from junction.text import suggestion
@@ -21,7 +21,7 @@ from junction.text import suggestion
 MAX_USES_DEPTH = 16
 
 _EVERYWHERE = frozenset({"inputs", "steps", "run", "workspace", "git", "here", "python", "shell"})
-_TAKEOVER_NAMES = ("agent", "kind", "reason", "notes", "output", "changes", "messages", "parked")
+_TAKEOVER_NAMES = ("agent", "kind", "reason", "passed_over", "notes", "output", "changes", "messages", "parked")
 
 
 def build_recipe(root: Field, config: Field | None, settings: Settings) -> Recipe:
@@ -39,7 +39,7 @@ def build_recipe(root: Field, config: Field | None, settings: Settings) -> Recip
     return replace(
         recipe,
         limits=limits,
-        handover_template=read.template_file(handover_template, end.with_names(*_TAKEOVER_NAMES)),
+        handover_template=read.template_file(handover_template, end.with_names(*_TAKEOVER_NAMES, *DIGEST_NAMES)),
         agents_named=own_agents or recipe.agents_named,
         drills=build_drills(root["drills"], recipe, end),
     )

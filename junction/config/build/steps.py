@@ -12,6 +12,7 @@ from junction.config.build.settings import known_clis
 from junction.config.read import schema
 from junction.config.read.document import Field
 from junction.config.recipe import (
+    DIGEST_NAMES,
     Action,
     Approve,
     BroadcastMessage,
@@ -29,7 +30,7 @@ from junction.config.recipe import (
 from junction.config.settings import Agent, Command, Settings
 from junction.text import suggestion
 
-_HANDOFF_NAMES = ("output", "agent", "notes")
+_HANDOFF_NAMES = ("output", "agent", "notes", *DIGEST_NAMES)
 _KINDS = [option["required"][0] for option in schema.root()["$defs"]["step"]["oneOf"]]
 _TASK_ONLY_KEYS = frozenset(schema.root()["$defs"]["task"]["properties"]) - {"cwd", "retries", "timeout", *_KINDS}
 _RUN_ONLY_KEYS = frozenset({"env", "stdin"})
@@ -208,6 +209,7 @@ class StepBuilder:
             returns=_returns(field["returns"]),
             verify=_command(field["verify"], visible),
             worktree=field.get("worktree", False),
+            remember=field.get("remember", False),
             retries=read.number(field["retries"], visible, default=retries),
             timeout=read.duration(field["timeout"], visible),
             idle_timeout=read.duration(field["idle_timeout"], visible),

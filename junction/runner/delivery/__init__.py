@@ -40,6 +40,9 @@ class Delivery(Protocol):
     async def begin(self) -> None:
         """Before each attempt."""
 
+    async def originals(self, paths: list[str]) -> dict[str, bytes]:
+        """What files in its folder held when the task began, as far as that is known. A new one held nothing."""
+
     async def verify(self, check: Check, command: str) -> process.Finished:
         """`command` is what `check` runs, as text."""
 

@@ -42,6 +42,11 @@ class InPlace:
             self.baseline = await scope.baselines.take(self.folder)
             scope.record(events.TaskStarted(self.baseline.since_ns, self.baseline.commit))
 
+    async def originals(self, paths: list[str]) -> dict[str, bytes]:
+        if self._scope.snapshots is None or not paths:
+            return {}
+        return await self._scope.snapshots.before_step(self._scope.key, self.folder, paths)
+
     async def verify(self, check: Check, command: str) -> process.Finished:
         return await check({})
 

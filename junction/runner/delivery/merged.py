@@ -4,9 +4,10 @@ import asyncio
 from pathlib import Path
 
 from junction import process
+from junction.config.recipe import Task
 from junction.git import GitError, line
 from junction.git.changes import Baseline
-from junction.journal import events, places
+from junction.journal import events, keys, places
 from junction.journal.results import stopping_the_run
 from junction.runner.delivery import Check, Conflict, Variables
 from junction.runner.scope import Scope
@@ -19,10 +20,11 @@ from junction.worktrees.worktree import CannotLand, Landed, Worktree
 
 
 class Merged:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, task: Task) -> None:
         assert scope.snapshots is not None
         self.baseline: Baseline | None = None
         self._scope = scope
+        self._remembers = task.remember
         self._stored = scope.stored
         self._snapshots = scope.snapshots
         self._record = scope.history.tasks[scope.key]
@@ -69,6 +71,11 @@ class Merged:
                 events.TaskStarted(baseline.since_ns, baseline.commit, str(tree.root), str(tree.path), tree.commit)
             )
         await self._mend()
+
+    async def originals(self, paths: list[str]) -> dict[str, bytes]:
+        if self._tree is None:
+            return {}
+        return await self._tree.originals(self.folder, paths)
 
     async def verify(self, check: Check, command: str) -> process.Finished:
         tree = self._tree
@@ -122,7 +129,10 @@ class Merged:
             raise GitError(f"git ignores {cwd}, so nothing could be merged from a worktree there")
         with stopping_the_run("make a worktree"):
             places.shield_worktrees(self._stored.workspace)
-            path = self._scope.new_path(self._stored.worktrees)
+            key = self._scope.key
+            if self._remembers:  # A conversation belongs to its folder, so each round gets the same one.
+                key = keys.without_rounds(key)
+            path = self._scope.new_path(self._stored.worktrees, key=key)
             self._scope.record(events.Worktree(str(path)))  # First, so that a kill leaves none that nobody knows of.
             try:
                 tree = await Worktree.create(path, self._stored.worktree_records(path.name), log)
@@ -136,6 +146,8 @@ class Merged:
         """Returns the files in conflict, if there are any."""
         recorder = await self._recorder()
         kept = self._stored.kept / tree.path.name
+        if self._remembers:
+            kept = self._scope.new_path(self._stored.kept)
         try:
             with stopping_the_run("merge the work, which is kept"):
                 plan, landed = await tree.prepare(recorder.users_version)

@@ -76,6 +76,19 @@ class Snapshots:
             raise GitError(self._refused[root])
         return self._recorders[root]
 
+    async def before_step(self, key: str, folder: Path, paths: list[str]) -> dict[str, bytes]:
+        """What files in the folder held when the step of this work began. Raises GitError."""
+        recorder = self.recorder_for(folder)
+        prefix = folder.resolve().relative_to(recorder.log.repository.root)
+        around = set(keys.all_around(key))
+        own_entries = [entry for entry in recorder.log.entries if around.intersection(entry.keys)]
+        wanted = {}
+        for path in paths:
+            from_the_root = (prefix / path).as_posix()
+            befores = [entry.changes[from_the_root].before for entry in own_entries if from_the_root in entry.changes]
+            wanted[path] = befores[0] if befores else recorder.latest.get(from_the_root)
+        return await recorder.log.store.read_all(wanted)
+
     def credit(self, key: str, root: Path, paths: Iterable[str]) -> None:
         self._landed.update({(root, path): key for path in paths})
 

@@ -1,19 +1,26 @@
 """A `handoff` step: one agent works, and another carries on from its handover."""
 
+import asyncio
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
+from junction.agents.driver import TranscriptCopy
 from junction.config.recipe import Handoff
 from junction.git import Checkout
 from junction.journal import events
 from junction.journal.results import Result, succeeded
 from junction.runner import handovers
+from junction.runner.handovers.diff import edits_in_short
 from junction.runner.pieces import run_piece
 from junction.runner.scope import Scope
+from junction.runner.tasks.opening import knowledge_of
 from junction.runner.tasks.prepared import prepare
 from junction.runner.tasks.task import prepare_and_run, run_task
-from junction.templates import to_json
+from junction.templates import as_text, to_json
+from junction.transcripts.parts import Circumstances, parts_of
 
+_LEAST_ROOM_FOR_THE_DIGEST = 4000
 _WORST_BYTES_PER_CHARACTER = 6
 _ROOM_FOR_OTHER_FIELDS = 8192
 
@@ -27,9 +34,9 @@ async def hand_off(action: Handoff, scope: Scope) -> Result:
         if not found.ok:
             return found
 
+    names, copies = await _digest(sender, found)
     template = action.template or handovers.built_in("handoff")
-    notes = scope.history.tasks[sender.key].notes
-    text = scope.redact(scope.render(template, output=found.output, agent=found.agent, notes=notes))
+    text = scope.redact(scope.render(template, output=found.output, agent=found.agent, **names))
     path = handovers.save(scope, text)
     if action.path:
         path = scope.place(action.path)
@@ -45,7 +52,24 @@ async def hand_off(action: Handoff, scope: Scope) -> Result:
     }
     await scope.hub.connect()
     mail = [{"from": scope.hub.alias, "message": to_json(ready)}]
-    return await run_task(replace(task, prompt=text.rstrip("\n") + "\n\n" + task.prompt, mail=mail))
+    return await run_task(replace(task, prompt=text.rstrip("\n") + "\n\n" + task.prompt, mail=mail, transcripts=copies))
+
+
+async def _digest(sender: Scope, found: Result) -> tuple[dict[str, object], tuple[TranscriptCopy, ...]]:
+    """What a template sees of the sender's work, and the copy of its transcript, if that holds more than its output."""
+    notes = sender.history.tasks[sender.key].notes
+    with closing(knowledge_of(sender, [sender.key])) as knowledge:
+        await asyncio.to_thread(knowledge.recall)
+        copy = None
+        if knowledge.digest.calls:
+            copy = knowledge.copy()
+    output = as_text(found.output)
+    # The output is the sender's own message, and is never cut.
+    room = max(_LEAST_ROOM_FOR_THE_DIGEST, handovers.room_beside(output, copy and copy.path))
+    diff = edits_in_short(knowledge.digest, sender.redactor)
+    known = f"{output} {knowledge.digest.last_words}"
+    parts = parts_of(knowledge.digest, Circumstances(notes, diff=diff, known=known), room)._replace(doing=[])
+    return {"notes": notes, **handovers.names_of(parts, copy)}, tuple(filter(None, [copy]))
 
 
 def _fitted(text: str, scope: Scope) -> str:

@@ -25,6 +25,8 @@ class Resumption:
     config: Path | None = None
     inputs: dict[str, str] = field(default_factory=dict)
     verdict: Verdict | None = None
+    note: str | None = None
+    """For the agents, as `junction steer` would say it."""
     unattended: bool = False
     accepts_config: Callable[[str], bool] = lambda change: False
     """Asked with the change, if the config has changed while a task was working."""
@@ -52,7 +54,7 @@ def resume(stored: StoredRun, how: Resumption, listener: Listener) -> History:
         if how.verdict:
             approval = Approval(how.verdict.approved, how.verdict.note)
             stored.append(approval, key, listeners=[history.apply, listener])
-        return run.resume(restored, stored, lock, history, listener)
+        return run.resume(restored, stored, lock, history, listener, how.note)
 
 
 def _question(history: History, verdict: Verdict) -> str:

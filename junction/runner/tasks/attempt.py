@@ -2,12 +2,13 @@
 
 import json
 from collections import Counter
+from contextlib import closing
 from functools import partial
 
 from junction import process
 from junction.agents import driver_for
 from junction.agents.driver import Assignment, Conversation, Seat
-from junction.agents.events import AgentEvent, Noted
+from junction.agents.events import AgentEvent, Noted, Steered
 from junction.agents.report import Report
 from junction.config.settings import Agent
 from junction.failover.classifier import providers_message
@@ -17,49 +18,50 @@ from junction.journal import events
 from junction.journal.results import Result, succeeded
 from junction.runner import answers
 from junction.runner.delivery import Delivery
+from junction.runner.tasks.opening import LOSES_A_CONVERSATION, Opening, Openings
 from junction.runner.tasks.prepared import PreparedTask
 from junction.runner.tasks.progress import ProgressLog
 from junction.runner.tasks.verify import verify
 from junction.text import ending
+from junction.transcripts.digest import LAST_WORDS_LENGTH
 
 DEFAULT_IDLE_SECONDS = 15 * 60.0
-_LAST_WORDS_LENGTH = 8000
 
 Outcome = Result | Failure | answers.Rejected
 
 
 class Attempt:
     def __init__(
-        self,
-        task: PreparedTask,
-        agent: Agent,
-        seat: str,
-        delivery: Delivery,
-        prompt: str,
-        conversation: Conversation | None,
+        self, task: PreparedTask, agent: Agent, seat: str, delivery: Delivery, openings: Openings, opening: Opening
     ) -> None:
-        self.agent = agent
-        self.prompt = prompt
-        self.conversation = conversation
-        """The one that it goes on in."""
-        self.report = Report(conversation)
-        self.last_words = ""
-        """Once it has ended."""
+        scope = task.scope
         self._task = task
-        self._scope = task.scope
+        self._scope = scope
+        self._agent = agent
         self._seat = seat
         self._delivery = delivery
+        self._opening = opening
+        self._rounds = openings.rounds
+        self._steering_passed_on = len(scope.steering.texts(self._rounds))
+        """The opening holds all that there is so far."""
         self._access = task.declared.access or agent.access
-        self._supervisor = Supervisor(task.scope.redactor)
-        self._log = ProgressLog(task.scope, agent, self._access)
+        self._report = Report(opening.conversation)
+        self._supervisor = Supervisor(scope.redactor)
+        self._log = ProgressLog(scope, agent, self._access, delivery.folder, openings.knowledge)
+        self._recorded_conversation: Conversation | None = None
+        self._account = ""
         self._answer: str | None = None
 
     async def run(self) -> Outcome:
         scope = self._scope
-        scope.record(events.AttemptStarted(scope.label, self.prompt, self.agent.name, self.agent.cli, self._seat))
+        agent = self._agent
+        prompt = self._opening.prompt
+        scope.record(
+            events.AttemptStarted(scope.label, prompt, agent.name, agent.cli, self._seat, self._log.transcript_name)
+        )
         outcome: Outcome | None = None
         try:
-            with scope.watching_the_config():
+            with scope.watching_the_config(), closing(self._log):
                 with scope.hub.listening(self._seat, lambda message: self._notice(Noted(message))):
                     answer = await self._supervised_work()
                     await self._leave_seat()
@@ -71,18 +73,36 @@ class Attempt:
         finally:
             self._record_end(outcome)
 
+    def has_lost_its_conversation(self, outcome: Outcome) -> bool:
+        if self._opening.conversation is None or self._report.conversation:
+            return False
+        return isinstance(outcome, Failure) and outcome.kind in LOSES_A_CONVERSATION
+
     def _notice(self, event: AgentEvent) -> None:
-        self.report.add(event)
+        self._report.add(event)
         self._supervisor.notice(event)
+        # First, so that a kill cannot leave work in the transcript whose conversation is unknown.
+        self._record_conversation()
         self._log.notice(event)
+        if isinstance(event, Steered):
+            self._steering_passed_on += 1
+
+    def _record_conversation(self) -> None:
+        conversation = self._report.conversation
+        if conversation is None or conversation == self._recorded_conversation:
+            return
+        self._recorded_conversation = conversation
+        self._account = self._account or self._scope.agents.secrets.account(self._agent, self._scope.stored.id)
+        folder = str(self._delivery.folder)
+        self._scope.record(events.InConversation(conversation.id, self._account, folder, conversation.totals))
 
     async def _supervised_work(self) -> str | Failure:
         scope = self._scope
         idle_timeout = self._task.idle_timeout
         # A program may well print nothing until its end.
-        if not idle_timeout and not self.agent.run:
+        if not idle_timeout and not self._agent.run:
             idle_timeout = DEFAULT_IDLE_SECONDS
-        agent, idle_timeout = scope.world.agent(self.agent, idle_timeout, self.prompt, scope.work)
+        agent, idle_timeout = scope.world.agent(self._agent, idle_timeout, self._opening.prompt, scope.work)
         idle_on_hub = None
         # A peer that only reads its mail is not at work, so just what it tells the runner counts.
         if not agent.peer_role:
@@ -93,17 +113,21 @@ class Attempt:
         scope = self._scope
         task = self._task
         own_variables = await scope.agents.secrets.environment(agent)
-        message = {"type": "task_assignment", "task_id": scope.key, "instructions": self.prompt}
+        message = {"type": "task_assignment", "task_id": scope.key, "instructions": self._opening.prompt}
         given = await scope.hub.seats.assign(alias=self._seat, assignment=json.dumps(message))
         assignment = Assignment(
             agent=agent,
             prompt=json.loads(given["assignment"])["instructions"],
             cwd=self._delivery.folder,
             env=process.environment(own_variables, scope.own_variables, self._delivery.variables),
+            task=task.prompt,
             access=self._access,
             is_access_required=task.declared.access is not None,
             seat=Seat(given["token"], self._seat, task.role, scope.hub, task.coordinator),
-            conversation=self.conversation,
+            conversation=self._opening.conversation,
+            inbox=scope.steering.from_now_on(self._rounds, self._steering_passed_on),
+            steering=self._opening.steering_to_mail,
+            transcripts=self._opening.transcripts,
             in_worktree=task.declared.worktree,
         )
         driver = driver_for(agent.kind)(assignment, self._notice)
@@ -117,10 +141,8 @@ class Attempt:
         if senders:
             self._scope.record(events.Mail(senders))
         # Most CLIs carry on without a word when an MCP server is missing.
-        if self.report.conversation and not await hub.seats.has_called(alias=self._seat):
-            self._scope.warn(
-                f"{self.agent.name}: it worked without the hub, so it could send no notes and read no mail"
-            )
+        if self._report.conversation and not await hub.seats.has_called(alias=self._seat):
+            self._scope.warn(f"{self._agent.name}: it worked without the hub, so it could send and read no mail")
 
     async def _check(self, answer: str) -> Result | answers.Rejected:
         declared = self._task.declared
@@ -128,13 +150,18 @@ class Attempt:
         try:
             output = answers.parse(self._answer, declared.returns, chatty=True)
             if declared.verify:
-                await verify(declared.verify, self._scope, self.agent, self._delivery)
-            result = succeeded(output, self.agent.name)
+                await verify(declared.verify, self._scope, self._agent, self._delivery)
+            self._remark_on_late_steering()
+            result = succeeded(output, self._agent.name)
             self._scope.record(events.Accepted(result))
             await self._delivery.deliver()
         except answers.Rejected as rejected:
             return rejected
         return result
+
+    def _remark_on_late_steering(self) -> None:
+        if len(self._scope.steering.texts(self._rounds)) > self._steering_passed_on:
+            self._scope.remark(f"the last steering came too late: {self._agent.name} had given its answer")
 
     def _record_end(self, outcome: Outcome | None) -> None:
         """None if it was stopped."""
@@ -152,16 +179,16 @@ class Attempt:
                 word = "timeout"
             case None:
                 word = "interrupted"
-        words = self.report.last_words if self._answer is None else self._answer
-        self.last_words = ending(self._scope.redact(words), _LAST_WORDS_LENGTH)
+        words = self._report.last_words if self._answer is None else self._answer
+        last_words = ending(self._scope.redact(words), LAST_WORDS_LENGTH)
         is_idle = isinstance(outcome, Failure) and not self._has_worked()
         self._scope.record(
-            events.AttemptFinished(self.agent.name, word, reason, self.last_words, self.report.usage, is_idle)
+            events.AttemptFinished(self._agent.name, word, reason, last_words, self._report.usage, is_idle)
         )
 
     def _has_worked(self) -> bool:
         """As far as can be told. A program that prints nothing but a provider's refusal has not."""
-        if self.report.has_progressed or self._log.has_sent_a_note:
+        if self._report.has_progressed or self._log.has_sent_a_note:
             return True
-        printed = self.report.output.text.strip()
+        printed = self._report.output.text.strip()
         return bool(printed) and printed != providers_message(printed)

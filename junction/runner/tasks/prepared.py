@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field
 
+from junction.agents.driver import TranscriptCopy
 from junction.config.recipe import Task
 from junction.config.settings import Agent
 from junction.errors import JunctionError
@@ -24,6 +25,8 @@ class PreparedTask:
     idle_timeout: float | None
     mail: Messages = field(default_factory=list)
     """In the seat's inbox from the start."""
+    transcripts: tuple[TranscriptCopy, ...] = ()
+    """Those that its prompt names."""
     coordinator: str | None = None
     """The alias that answers its queries."""
     stands_in_line: bool = True
@@ -47,6 +50,7 @@ def prepare(task: Task, scope: Scope) -> PreparedTask:
         declared=task,
         prompt=scope.render(task.prompt),
         candidates=_candidates(task, scope),
+        transcripts=scope.transcripts,
         retries=scope.whole_number("retries", task.retries, least=0),
         timeout=scope.seconds("timeout", task.timeout),
         idle_timeout=scope.seconds("idle_timeout", task.idle_timeout),

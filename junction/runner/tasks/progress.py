@@ -1,29 +1,43 @@
-"""What the journal is told of an agent's events."""
+"""What the transcript and the journal are told of an agent's events."""
+
+from pathlib import Path
 
 from junction.agents import events as agent_events
+from junction.agents.records import Began, Record
 from junction.config.settings import Agent
 from junction.hub.messages import fields_of
 from junction.journal import events
 from junction.runner.scope import Scope
 from junction.text import one_line
+from junction.transcripts import wording
+from junction.transcripts.knowledge import Knowledge
+from junction.transcripts.store import FORMAT_VERSION, Transcript
 
 _MOST_UNREADABLE_LINES = 3
 """Of one attempt. A CLI whose format has changed would fill the log."""
 
 
 class ProgressLog:
-    def __init__(self, scope: Scope, agent: Agent, access: str) -> None:
+    def __init__(self, scope: Scope, agent: Agent, access: str, folder: Path, knowledge: Knowledge) -> None:
         self.has_sent_a_note = False
+        self.transcript_name = scope.history.name_for_a_transcript()
         self._scope = scope
         self._agent = agent
         self._access = access
+        self._folder = folder
+        self._knowledge = knowledge
+        self._transcript = Transcript(scope.stored.transcripts / self.transcript_name, scope.redactor, scope.warn)
+        self._has_begun = False
+        self._calls: dict[str, agent_events.ToolCalled] = {}
         self._denials: set[agent_events.Denied] = set()
         self._unreadable_lines = 0
 
     def notice(self, event: agent_events.AgentEvent) -> None:
+        if isinstance(event, Record):
+            self._tell(self._write(event))
         match event:
-            case agent_events.Said(text) | agent_events.Progressed(text) | agent_events.ToolUsed(text):
-                self._scope.record(events.Activity(self._line(text)))
+            case agent_events.Progressed():
+                self._scope.record(events.Activity(self._line(event.text)))
             case agent_events.Noted():
                 self._record_note(event.message)
             case agent_events.Denied():
@@ -34,6 +48,34 @@ class ProgressLog:
                 self._scope.record(events.Assigned(event.peer))
             case agent_events.Warned():
                 self._scope.warn(f"{self._agent.name}: {event.text}")
+
+    def close(self) -> None:
+        self._transcript.close()
+
+    def _write(self, record: Record) -> Record | None:
+        """Returns it redacted."""
+        if not self._has_begun:
+            self._has_begun = True
+            self._write(Began(self._agent.name, FORMAT_VERSION))
+        if isinstance(record, agent_events.ToolCalled) and record.action in ("read", "edit"):
+            record = record._replace(subject=_from_the_folder(record.subject, self._folder))
+        stored = self._transcript.write(record)
+        if stored is not None:
+            self._knowledge.add(stored)
+            self._scope.on_record(stored)
+        return stored
+
+    def _tell(self, record: Record | None) -> None:
+        match record:
+            case agent_events.Said():
+                self._scope.record(events.Activity(one_line(record.text)))
+            case agent_events.ToolCalled():
+                self._calls[record.id] = record
+                self._scope.record(events.Activity(wording.doing(record)))
+            case agent_events.ToolReturned() if record.id in self._calls:
+                self._scope.record(events.Action(wording.done(self._calls.pop(record.id), record)))
+            case agent_events.Steered():
+                self._scope.record(events.Action("got the steering"))
 
     def _record_note(self, message: str) -> None:
         self.has_sent_a_note = True
@@ -71,3 +113,10 @@ class ProgressLog:
     def _line(self, text: str) -> str:
         """Redacted before it is cut, or half a secret could be left."""
         return one_line(self._scope.redact(text))
+
+
+def _from_the_folder(path: str, folder: Path) -> str:
+    """A successor may work in another worktree, or on another machine."""
+    if Path(path).is_relative_to(folder):
+        return Path(path).relative_to(folder).as_posix()
+    return path

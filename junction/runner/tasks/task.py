@@ -2,31 +2,27 @@
 
 import asyncio
 import time
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from junction import durations
-from junction.agents.driver import Conversation
 from junction.config.recipe import Task
 from junction.config.settings import Agent
-from junction.failover.policy import PASSING_TROUBLES, Decision, Failure
+from junction.failover.policy import Decision, Failure
 from junction.git import Checkout
 from junction.journal import events
 from junction.journal.results import Result, failed, parked
 from junction.process import clock
-from junction.runner import answers
 from junction.runner.delivery import Conflict, Delivery
 from junction.runner.delivery.in_place import InPlace
 from junction.runner.pieces import settled
 from junction.runner.scope import Scope
 from junction.runner.tasks.attempt import Attempt, Outcome
+from junction.runner.tasks.opening import Openings
 from junction.runner.tasks.order import DEFAULT_MAX_WAIT_SECONDS, FailoverOrder, Rests, Wait
 from junction.runner.tasks.prepared import PreparedTask, prepare
-from junction.runner.tasks.takeover import hand_over
 
-_CARRY_ON = "You were cut off by a passing fault. Carry on with the task."
 _RECHECK_SECONDS = 2.0
 """How often a waiting task looks whether somebody has ended the rest."""
 
@@ -53,16 +49,8 @@ def _delivery_for(task: PreparedTask) -> Delivery:
     if task.declared.worktree:
         from junction.runner.delivery.merged import Merged
 
-        return Merged(task.scope)
+        return Merged(task.scope, task.declared)
     return InPlace(task.scope, task.declared)
-
-
-class _Sequel(NamedTuple):
-    """An agent that could go on in its own conversation, and what it would be told."""
-
-    agent: Agent
-    conversation: Conversation
-    prompt: str
 
 
 class _FailoverLoop:
@@ -78,11 +66,13 @@ class _FailoverLoop:
         self._order = FailoverOrder(
             task.candidates, retries=task.retries, max_wait=max_wait, run_began=task.scope.agents.began
         )
-        self._feedback = ""
-        """Why the last answer was not accepted."""
-        self._sequel: _Sequel | None = None
+        self._openings = Openings(task, seat, self._delivery)
 
     async def run(self) -> Result:
+        with closing(self._openings.knowledge):
+            return await self._run()
+
+    async def _run(self) -> Result:
         scope = self._scope
         if not self._record.is_counted:
             if reached := scope.budgets.refuses_task():
@@ -120,8 +110,8 @@ class _FailoverLoop:
         return parked(reason)
 
     async def _park(self) -> None:
-        mail = await self._scope.hub.seats.vacate(alias=self._seat)
-        await hand_over(self._scope, self._delivery.baseline, mail, parked=True)
+        mail = await self._openings.mail()
+        await self._openings.save_for_parking(mail)
         self._scope.record(events.TaskParked(self._order.awaited(self._rests()), mail))
 
     async def _try_agents(self) -> Result:
@@ -131,6 +121,7 @@ class _FailoverLoop:
             with suppress(Conflict), self._scope.watching_the_config():
                 await self._delivery.deliver()
                 return accepted
+        await self._openings.recall()
         while True:
             choice = self._order.next(self._rests(), time.time())
             if isinstance(choice, Result):
@@ -175,8 +166,7 @@ class _FailoverLoop:
         if self._task.timeout and self._task.deadline.when() is None:
             self._task.deadline.reschedule(asyncio.get_running_loop().time() + self._task.timeout)
         began = time.time()
-        attempt, outcome = await self._attempt(agent)
-        self._plan_sequel(attempt, outcome)
+        outcome = await self._attempt(agent)
         if isinstance(outcome, Failure) and outcome.kind != "task":
             decision = await agents.record_failure(agent, outcome, began)
             self._agent_failed(agent, outcome, decision, source="task")
@@ -189,50 +179,17 @@ class _FailoverLoop:
             return None
         return failed(f"{agent.name}: {reason}", agent.name)
 
-    async def _attempt(self, agent: Agent) -> tuple[Attempt, Outcome]:
-        task = self._task
-        form = answers.format_request(task.declared.returns)
-        sequel = self._sequel
-        if sequel and sequel.agent is agent:
-            attempt = Attempt(task, agent, self._seat, self._delivery, sequel.prompt + form, sequel.conversation)
+    async def _attempt(self, agent: Agent) -> Outcome:
+        while True:
+            opening = await self._openings.for_agent(agent)
+            attempt = Attempt(self._task, agent, self._seat, self._delivery, self._openings, opening)
             outcome = await attempt.run()
-            # A CLI that has lost the conversation crashes before it does anything. That is not the agent's failure.
-            has_crashed = isinstance(outcome, Failure) and outcome.kind == "crash"
-            if attempt.report.conversation or not has_crashed:
-                return attempt, outcome
-        handover = ""
-        if self._record.stopped:
-            mail = await self._scope.hub.seats.vacate(alias=self._seat)
-            handover = await hand_over(self._scope, self._delivery.baseline, mail)
-        attempt = Attempt(task, agent, self._seat, self._delivery, handover + task.prompt + self._feedback + form, None)
-        return attempt, await attempt.run()
-
-    def _plan_sequel(self, attempt: Attempt, outcome: Outcome) -> None:
-        if isinstance(outcome, answers.Rejected):
-            self._feedback = (
-                f"\n\nAn earlier answer to this was:\n{attempt.last_words}\n\nIt was not accepted, because {outcome}"
-            )
-        conversation = attempt.report.conversation or attempt.conversation
-        prompt = _prompt_of_a_sequel(attempt, outcome)
-        self._sequel = None
-        if conversation and prompt:
-            self._sequel = _Sequel(attempt.agent, conversation, prompt)
+            # That is not the agent's failure. The next opening begins a new conversation, with a handover.
+            if not attempt.has_lost_its_conversation(outcome):
+                return outcome
 
     def _agent_failed(self, agent: Agent, failure: Failure, decision: Decision, *, source: str) -> None:
         rest = decision.health.last_rest
         until = rest.until if rest else None
         self._scope.record(events.AgentResting(agent.name, source, until, decision.switch, **vars(failure)))
         self._order.agent_failed(agent, failure, switch=decision.switch)
-
-
-def _prompt_of_a_sequel(attempt: Attempt, outcome: Outcome) -> str | None:
-    if isinstance(outcome, Conflict):
-        return None  # The work goes on in another folder, and a conversation belongs to its folder.
-    if isinstance(outcome, answers.Rejected):
-        return f"Your answer was not accepted, because {outcome}\n\nMend that."
-    if isinstance(outcome, Failure) and outcome.kind in PASSING_TROUBLES:
-        was_a_sequel_that_never_began = attempt.conversation and not attempt.report.conversation
-        if was_a_sequel_that_never_began:
-            return attempt.prompt
-        return _CARRY_ON
-    return None

@@ -2,10 +2,10 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from junction.agents.events import AgentEvent, Unreadable
+from junction.agents.events import AgentEvent, PlanItem, Planned, ToolCalled, Unreadable
 from junction.agents.usage import Usage
 
 SERVER_NAME = "runhub"
@@ -17,7 +17,25 @@ Json = dict[str, Any]
 Events = Iterator[AgentEvent]
 
 _WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
-_SUBJECT_KEYS = ("command", "cmd", "file_path", "filePath", "notebook_path", "path", "url")
+_SUBJECT_KEYS = (
+    "command",
+    "cmd",
+    "file_path",
+    "filePath",
+    "notebook_path",
+    "pattern",
+    "query",
+    "url",
+    "path",
+    "description",
+)
+_STATUSES = {
+    "pending": "open",
+    "in_progress": "doing",
+    "completed": "done",
+    "cancelled": "dropped",
+    "deleted": "dropped",
+}
 
 
 class Stream(ABC):
@@ -52,6 +70,30 @@ def text(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError("not a text")
     return value
+
+
+def tool_call(call_id: object, tool: object, arguments: object, actions: Mapping[str, str]) -> ToolCalled:
+    """`actions` says what each of a CLI's tools comes to."""
+    if not isinstance(arguments, dict):
+        arguments = {}
+    return ToolCalled(text(call_id), text(tool), actions.get(text(tool), "other"), subject_of(arguments), arguments)
+
+
+def plan_item(item_id: object, words: object, status: object) -> PlanItem:
+    """From any CLI's word for a status."""
+    return {"id": str(item_id), "text": text(words), "status": _STATUSES.get(text(status), text(status))}
+
+
+def whole_plan(todos: list[Json], text_key: str) -> Planned:
+    items = [plan_item(number, todo[text_key], todo["status"]) for number, todo in enumerate(todos)]
+    return Planned(items, is_whole=True)
+
+
+def text_of(content: object) -> str:
+    """Of a tool's result, which is a text or a list of blocks."""
+    if not isinstance(content, list):
+        return text(content or "")
+    return "\n".join(text(block.get("text", f"[{block['type']}]")) for block in content)
 
 
 def subject_of(arguments: object) -> str:

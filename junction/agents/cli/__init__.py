@@ -1,5 +1,6 @@
 """What the drivers of the coding-agent CLIs share. A CLI's events say how it has ended, and its exit code does not."""
 
+import asyncio
 from abc import abstractmethod
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -8,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from junction import files, process
+from junction.agents import events
+from junction.agents.cli.briefing import briefing, hub_address
+from junction.agents.cli.hook_file import HookFile
+from junction.agents.cli.stream import Stream
 from junction.agents.driver import AgentError, Assignment, Driver, Seat
-from junction.agents.events import AgentEvent, Emit, Unreadable
 from junction.agents.launch import launch
 from junction.agents.report import Report
-from junction.agents.stream import SERVER_NAME, Stream
+from junction.agents.steering import as_message
 from junction.agents.usage import Usage
 from junction.jsonc import JsonText
 
@@ -24,10 +28,16 @@ class Cli(Driver):
 
     BYPASS_FLAGS: tuple[str, ...] = ()
     """Those that would undo a lower access level."""
+    PAUSES_TO_HEAR_IN = 2
+    """If steering has not reached it after so many pauses between tool calls, it is interrupted and resumed."""
 
-    def __init__(self, assignment: Assignment, emit: Emit) -> None:
+    def __init__(self, assignment: Assignment, emit: events.Emit) -> None:
         super().__init__(assignment, emit)
         self.report = Report(assignment.conversation)
+        self.hook_file: HookFile | None = None
+        self._unheard: list[str] = []
+        self._pauses_missed = 0
+        self._interruption: asyncio.Timeout | None = None
         self._stray_output = process.Tail()
         self._error_output = process.Tail()
 
@@ -44,13 +54,24 @@ class Cli(Driver):
         """Sets up what the CLI needs besides its arguments, and gives the variables that point to it."""
         return nullcontext({})
 
-    async def talk(self, child: process.Child, prompt: str) -> int:
-        """Write to the CLI until it exits, and return its exit code."""
+    def begin(self, child: process.Child, prompt: str) -> None:
         child.write(prompt)
         child.close_input()
-        return await child.wait()
 
-    def after_exit(self) -> Iterable[AgentEvent]:
+    def notice(self, event: events.AgentEvent) -> None:
+        self.report.add(event)
+
+    def steer(self, unheard: list[str]) -> int:
+        """Try to get these texts to the running CLI. Returns how many of them it has taken."""
+        if self.hook_file:
+            return self.hook_file.exchange(unheard)
+        return 0
+
+    def is_a_pause(self, event: events.AgentEvent) -> bool:
+        """Whether the CLI is now between tool calls."""
+        return isinstance(event, events.ToolReturned) and not self.report.open_calls
+
+    def after_exit(self) -> Iterable[events.AgentEvent]:
         """What it has written only elsewhere. What `surroundings` has set up is still there."""
         return ()
 
@@ -83,12 +104,14 @@ class Cli(Driver):
             return self.assignment.conversation.totals
         return Usage()
 
+    def hub_address(self, seat: Seat) -> str:
+        return hub_address(seat, self.assignment.task)
+
     async def work(self) -> str:
         await self.check_version()
         try:
-            with self.surroundings() as variables:
-                code = await self._run(variables)
-                self._pass_on(self.after_exit())
+            with self.surroundings() as variables, self.reading_the_inbox(self._receive):
+                code = await self._converse(variables)
         except OSError as error:
             raise process.StartError(f"cannot prepare {self.assignment.agent.cli}: {error}") from error
         answer = self.report.answer
@@ -100,8 +123,30 @@ class Cli(Driver):
             raise AgentError("gave an empty answer")
         return answer
 
-    async def _run(self, variables: dict[str, str]) -> int:
+    async def _converse(self, variables: dict[str, str]) -> int | None:
+        """Run the CLI, and resume it for as long as there is steering that has not reached it while it ran."""
         stream = self.stream()
+        prompt = self.assignment.prompt
+        if self.assignment.seat:
+            prompt = briefing(self.assignment.seat) + prompt
+        while True:
+            code = await self._run(stream, prompt, variables)
+            self._pass_on(self.after_exit())
+            self._steer()
+            has_failed = code is not None and self.report.answer is None
+            if has_failed or self.report.conversation is None:
+                return code
+            if not self._unheard and code is not None:
+                return code
+            if self.hook_file:
+                self.hook_file.withdraw()
+            prompt = as_message(self._unheard)
+            self._count_as_heard(len(self._unheard))
+            self._pass_on([events.Ended(None)])
+            self.assignment = replace(self.assignment, conversation=self.report.conversation)
+
+    async def _run(self, stream: Stream, prompt: str, variables: dict[str, str]) -> int | None:
+        """Returns the exit code, or None if the CLI was interrupted."""
 
         def read_error(line: str) -> None:
             self._error_output(f"{line}\n".encode())
@@ -110,27 +155,48 @@ class Cli(Driver):
         stdout = process.Lines(lambda line: self._pass_on(stream.read(line)))
         stderr = process.Lines(read_error)
         assignment = replace(self.assignment, env={**self.assignment.env, **variables})
+        code = None
         async with launch(self.command(), assignment, self.emit, stdout, stderr) as child:
-            code = await self.talk(child, self._prompt())
+            self.begin(child, prompt)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as self._interruption:
+                    code = await child.wait()
+            self._interruption = None
         stdout.flush()
         stderr.flush()
         return code
 
-    def _prompt(self) -> str:
-        assignment = self.assignment
-        if assignment.seat and not assignment.conversation:
-            return _briefing(assignment.seat) + assignment.prompt
-        return assignment.prompt
-
-    def _pass_on(self, events: Iterable[AgentEvent]) -> None:
-        for event in events:
-            if isinstance(event, Unreadable) and not event.is_json:
+    def _pass_on(self, told: Iterable[events.AgentEvent]) -> None:
+        for event in told:
+            if isinstance(event, events.Unreadable) and not event.is_json:
                 self._stray_output(f"{event.line}\n".encode())
             self.notice(event)
             self.emit(event)
+            if self._unheard:
+                self._steer()
+                self._interrupt_if_due(event)
 
-    def notice(self, event: AgentEvent) -> None:
-        self.report.add(event)
+    async def _receive(self, text: str) -> None:
+        self._unheard.append(text)
+        self._steer()
+
+    def _steer(self) -> None:
+        with suppress(OSError):  # Then it is interrupted instead.
+            self._count_as_heard(self.steer(self._unheard))
+
+    def _count_as_heard(self, number: int) -> None:
+        for _ in range(number):
+            self.emit(events.Steered(self._unheard.pop(0)))
+            self._pauses_missed = 0
+
+    def _interrupt_if_due(self, event: events.AgentEvent) -> None:
+        """Only between tool calls, so that none is left half done."""
+        if not (self._unheard and self.is_a_pause(event)):
+            return
+        self._pauses_missed += 1
+        if self._pauses_missed > self.PAUSES_TO_HEAR_IN and self._interruption:
+            self._interruption.reschedule(0)
+            self._interruption = None
 
 
 def settings_in(paths: Iterable[Path], key: str) -> dict[str, list[Any]]:
@@ -142,19 +208,3 @@ def settings_in(paths: Iterable[Path], key: str) -> dict[str, list[Any]]:
             for name, value in settings.get(key, {}).items():
                 found.setdefault(name, []).append(value)
     return found
-
-
-def _briefing(seat: Seat) -> str:
-    briefing = (
-        f"You are {seat.alias}, working unattended, and already registered on the MCP server `{SERVER_NAME}` with the "
-        f"role {seat.role}. After each piece of work, call its send_message tool with target_alias {seat.hub.alias} "
-        "and a short note of what is done and what comes next: if you are cut off, another agent carries on from your "
-        "notes. list_peers shows who works beside you, and read_messages has their mail. Your last message is your "
-        "answer, so make it complete."
-    )
-    if seat.coordinator:
-        briefing += (
-            f' If the task is unclear, send {{"type": "query", "question": "..."}} to {seat.coordinator}, who planned '
-            "it, and wait for the response with read_messages."
-        )
-    return briefing + "\n\n"

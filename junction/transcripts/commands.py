@@ -1,0 +1,125 @@
+"""The commands that the agents ran, and which failures are still open."""
+
+import re
+import shlex
+from typing import NamedTuple
+
+from junction.agents import events
+from junction.text import one_line
+from junction.transcripts.ranking import Line, Ranking, shape_of
+from junction.transcripts.telling import shows_a_failure, telling_lines
+from junction.transcripts.wording import plain, quoted
+
+_TELLING_LINES = 8
+_MOST_OPEN_FAILURES = 1000
+_WIDTH = 240
+_LONG_WIDTH = 600
+_READERS = ("cat", "head", "tail", "nl", "sed", "less", "bat")
+_SEARCHERS = ("grep", "rg", "ag")
+_ONLY_LOOKS = re.compile(
+    rf"(?:{'|'.join(_READERS + _SEARCHERS)}|ls|find|fd|wc|pwd|tree|git (?:status|log|diff|show|grep|blame|ls-files))\b"
+)
+_ONLY_FOR_SHOW = re.compile(r"\s*(?:2>&1|\| *(?:tail|head)\b[^|;&]*|\|\| *true)")
+"""With or without these, it is the same command."""
+_HIDES_ITS_EXIT_CODE = re.compile(r"[|;\n]")
+_ENTERS_A_FOLDER = re.compile(r"^cd \S+ && ")
+
+
+class Failure(NamedTuple):
+    command: str
+    outcome: str
+    telling: list[tuple[int, str]]
+    order: int
+    turn: int
+
+    def briefly(self, room: int) -> str:
+        """The command and its most telling line, of which neither takes all the room."""
+        said = self.telling[0][1] if self.telling else ""
+        command = one_line(self.command, max(room // 2, room - len(said)))
+        if not said:
+            return f"`{command}` {self.outcome}"
+        return f"`{command}` {self.outcome}\n{quoted(one_line(said, room - len(command)))}"
+
+    def in_detail(self) -> str:
+        said = "\n".join(one_line(line, _WIDTH * 2) for _, line in sorted(self.telling))
+        return f"`{one_line(self.command, _LONG_WIDTH)}` {self.outcome}\n{quoted(said)}".rstrip()
+
+
+class Commands(Ranking):
+    """Its lines are those of the commands that are settled."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.open_failures: dict[str, Failure] = {}
+        """By command, the oldest first: those whose latest run has failed."""
+        self._runs = 0
+
+    def note(self, command: str, result: events.ToolReturned, turn: int) -> None:
+        self._runs += 1
+        key = _ONLY_FOR_SHOW.sub("", " ".join(command.split()))
+        has_failed = _has_failed(command, result)
+        earlier = self.open_failures.pop(key, None)
+        if has_failed:
+            outcome = f"failed (exit {result.exit_code})" if result.exit_code else "failed"
+            failure = Failure(command, outcome, telling_lines(result.output, _TELLING_LINES), self._runs, turn)
+            self._open(key, failure)
+            if earlier and earlier.telling != failure.telling:
+                self._settle(earlier, "and later failed otherwise")
+            return
+        if earlier:
+            self._settle(earlier, "and passed later")
+        self._add_success(key, command, result, turn)
+
+    def _open(self, key: str, failure: Failure) -> None:
+        self.open_failures[key] = failure
+        if len(self.open_failures) > _MOST_OPEN_FAILURES:
+            oldest = next(iter(self.open_failures))
+            self._settle(self.open_failures.pop(oldest), "and was not run again")
+
+    def _settle(self, failure: Failure, sequel: str) -> None:
+        failure = failure._replace(outcome=f"{failure.outcome}, {sequel}")
+        short = failure.briefly(2 * _WIDTH)
+        self.add(short, Line(short, failure.in_detail(), 2, failure.order, failure.turn, shape_of(short)))
+
+    def _add_success(self, key: str, command: str, result: events.ToolReturned, turn: int) -> None:
+        outcome = "ok"
+        if result.has_failed:
+            outcome = "found nothing"
+        elif result.has_failed is None:
+            outcome = "ran"
+        times = self.times_seen(key) + 1
+        if times > 1:
+            outcome += f" ({times} times)"
+        short = f"`{one_line(command, _WIDTH)}` {outcome}"
+        long = f"`{one_line(command, _LONG_WIDTH)}` {outcome}"
+        last_lines = result.output[-_LONG_WIDTH:].strip().splitlines()
+        if last_lines and not files_read_by(command):
+            long += f"\n{quoted(one_line(plain(last_lines[-1]), _WIDTH))}"
+        worth = 0 if _only_looks(command) else 2
+        self.add(key, Line(short, long, worth, self._runs, turn, shape_of(command)))
+
+
+def files_read_by(command: str) -> list[str]:
+    """Of a plain `cat`, `sed -n` or the like. Codex has no other way to read."""
+    try:
+        words = shlex.split(_ENTERS_A_FOLDER.sub("", command[:_LONG_WIDTH]).partition("|")[0])
+    except ValueError:
+        return []
+    if not words or words[0] not in _READERS or re.search(r"[<>;&$]| -i", " ".join(words)):
+        return []
+    operands = [word for word in words[1:] if not word.startswith("-") and not word.lstrip("+").isdigit()]
+    if words[0] == "sed":
+        return operands[1:]
+    return operands
+
+
+def _only_looks(command: str) -> bool:
+    return _ONLY_LOOKS.match(_ENTERS_A_FOLDER.sub("", command)) is not None
+
+
+def _has_failed(command: str, result: events.ToolReturned) -> bool:
+    if result.has_failed:
+        has_found_nothing = command.startswith(_SEARCHERS) and result.exit_code == 1 and not result.output.strip()
+        return not has_found_nothing
+    may_hide_it = result.has_failed is None or _HIDES_ITS_EXIT_CODE.search(command)
+    return bool(may_hide_it) and not _only_looks(command) and shows_a_failure(result.output)
