@@ -222,6 +222,7 @@ class Handler(BaseHTTPRequestHandler):
         if route is None:
             return self.reply(404, {"error": {"message": "not found"}})
         provider, render = route
+        self.server.may_reply.wait(3600)
 
         script, done, tools = self.server.script, len(tool_results(body)), offered_tools(body)
         fail = script.get("fail") if done >= script.get("fail_after", 0) else None
@@ -265,6 +266,8 @@ class MockModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script, self.requests = script, []
         self.stopping = threading.Event()
+        self.may_reply = threading.Event()
+        self.may_reply.set()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     @property
@@ -272,10 +275,21 @@ class MockModel(ThreadingHTTPServer):
         """Everything that it was sent, as one text."""
         return json.dumps([request["body"] for request in self.requests], ensure_ascii=False)
 
+    @property
+    def prompts(self):
+        """The texts in each request that offers tools. Side requests, such as for a title, offer none."""
+        bodies = [request["body"] for request in self.requests if offered_tools(request["body"])]
+        return ["\n".join(v for node in walk(body) for v in node.values() if isinstance(v, str)) for body in bodies]
+
+    @property
+    def first_prompt(self):
+        return self.prompts[0]
+
     def handle_error(self, request, client_address):
         """A CLI that is stopped in mid-request is no error."""
 
     def stop(self):
         self.stopping.set()
+        self.may_reply.set()
         self.shutdown()
         self.server_close()

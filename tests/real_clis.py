@@ -134,6 +134,16 @@ def with_a_plan_tool(agent):
     return agent
 
 
+def read_the_transcript(cli):
+    """A model's look at the file that its handover names."""
+
+    def step(request, results):
+        path = re.search(r"is in this file:\\n(.*?transcript\.txt)", request)[1]
+        return read_file(cli, json.loads(f'"{path}"'))
+
+    return step
+
+
 def send_note(text):
     """A model's progress note, to the runner's alias in its briefing."""
 

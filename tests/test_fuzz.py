@@ -14,6 +14,7 @@ from junction.agents.claude.stream import ClaudeStream
 from junction.agents.codex.stream import CodexStream
 from junction.agents.gemini.stream import GeminiStream
 from junction.agents.opencode.stream import OpenCodeStream
+from junction.agents.records import Began, Record
 from junction.agents.report import Report
 from junction.config.addresses import base_url
 from junction.config.invite import parse_invite
@@ -24,6 +25,9 @@ from junction.journal.usage import TotalUsage
 from junction.jsonc import JsonText
 from junction.redaction import Redactor
 from junction.runner import answers
+from junction.transcripts.digest import Digest
+from junction.transcripts.parts import Circumstances, parts_of
+from junction.transcripts.wording import in_full
 from tests.project import ROOT
 
 NOW = 1_800_000_000.0
@@ -147,6 +151,8 @@ def test_long_repeats(name):
 
 
 TOKENS = {"input_tokens": 1, "output_tokens": 2}
+TODO = {"description": "a", "status": "pending"}
+RAN = {"status": "completed", "input": {"command": "a"}, "output": "b", "metadata": {"exit": 1}}
 STREAMS = {
     ClaudeStream: [
         {"type": "system", "subtype": "init", "session_id": "id"},
@@ -170,7 +176,8 @@ STREAMS = {
     CodexStream: [
         {"type": "thread.started", "thread_id": "id"},
         {"type": "item.completed", "item": {"type": "agent_message", "text": "a"}},
-        {"type": "item.started", "item": {"type": "command_execution", "command": "a"}},
+        {"type": "item.started", "item": {"id": "1", "type": "command_execution", "command": "a"}},
+        {"type": "item.completed", "item": {"id": "1", "type": "command_execution", "command": "a", "exit_code": 1}},
         {"type": "error", "message": "Reconnecting"},
         {"type": "turn.failed", "error": {"message": "a"}},
         {"type": "turn.completed", "usage": TOKENS},
@@ -178,14 +185,15 @@ STREAMS = {
     GeminiStream: [
         {"type": "init", "session_id": "id"},
         {"type": "message", "role": "assistant", "content": "a"},
-        {"type": "tool_use", "tool_name": "a"},
+        {"type": "tool_use", "tool_name": "write_todos", "tool_id": "1", "parameters": {"todos": [TODO]}},
+        {"type": "tool_result", "tool_id": "1", "output": "a"},
         {"type": "error", "severity": "error", "message": "a"},
         {"type": "result", "status": "success", "stats": TOKENS},
         {"type": "result", "status": "error", "error": {"type": "a", "message": "b"}, "stats": TOKENS},
     ],
     OpenCodeStream: [
         {"type": "text", "sessionID": "id", "part": {"text": "a"}},
-        {"type": "tool_use", "part": {"tool": "a"}},
+        {"type": "tool_use", "part": {"tool": "bash", "callID": "1", "state": RAN}},
         {
             "type": "step_finish",
             "part": {
@@ -211,13 +219,18 @@ def mangled(value, chance):
 def test_a_clis_stream_with_any_field_of_any_type(kind):
     chance = random.Random(1)
     for _ in range(3000):
-        stream, report, total = kind(), Report(), TotalUsage()
+        stream, report, total, digest = kind(), Report(), TotalUsage(), Digest()
+        digest.add(Began("a", 1))
 
         lines = [json.dumps(mangled(event, chance)) for event in chance.choices(STREAMS[kind], k=5)]
         told = [event for line in lines for event in stream.read(line)]
 
         for event in told:
             report.add(event)
+            if isinstance(event, Record):
+                digest.add(event)
+                in_full(event)
+        parts_of(digest, Circumstances(), 24_000)
         total.add(report.usage)
         json.dumps(total.summary(), allow_nan=False)
         for event in told:

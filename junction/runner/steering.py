@@ -13,7 +13,8 @@ from junction.journal.database import Journal
 from junction.journal.history import History
 from junction.journal.runs import StoredRun
 
-LONGEST = 20_000
+LONGEST = 8000
+"""Claude Code would cut what a hook prints beyond about this."""
 _LOOK_SECONDS = 0.1
 
 

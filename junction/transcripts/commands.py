@@ -5,12 +5,10 @@ import shlex
 from typing import NamedTuple
 
 from junction.agents import events
-from junction.text import one_line
 from junction.transcripts.ranking import Line, Ranking, shape_of
-from junction.transcripts.telling import shows_a_failure, telling_lines
-from junction.transcripts.wording import plain, quoted
+from junction.transcripts.telling import Outputs, TellingLine, shows_a_failure
+from junction.transcripts.wording import inline, plain, quoted
 
-_TELLING_LINES = 8
 _MOST_OPEN_FAILURES = 1000
 _WIDTH = 240
 _LONG_WIDTH = 600
@@ -28,21 +26,27 @@ _ENTERS_A_FOLDER = re.compile(r"^cd \S+ && ")
 class Failure(NamedTuple):
     command: str
     outcome: str
-    telling: list[tuple[int, str]]
+    telling: list[TellingLine]
     order: int
     turn: int
 
-    def briefly(self, room: int) -> str:
-        """The command and its most telling line, of which neither takes all the room."""
-        said = self.telling[0][1] if self.telling else ""
-        command = one_line(self.command, max(room // 2, room - len(said)))
-        if not said:
-            return f"`{command}` {self.outcome}"
-        return f"`{command}` {self.outcome}\n{quoted(one_line(said, room - len(command)))}"
+    def within(self, room: int) -> str:
+        """The command with its most telling line, of which neither takes all the room, and further lines that fit."""
+        first = self.telling[0].text if self.telling else ""
+        command = inline(self.command, min(_LONG_WIDTH, max(room // 2, room - len(first))))
+        room -= len(command)
+        shown: list[TellingLine] = []
+        for number, text in self.telling:
+            text = inline(text, _LONG_WIDTH if shown else min(_LONG_WIDTH, room))
+            if len(text) > room:
+                break
+            shown.append(TellingLine(number, text))
+            room -= len(text) + len("\n  | ")
+        said = "\n".join(line.text for line in sorted(shown))
+        return f"`{command}` {self.outcome}\n{quoted(said)}".rstrip()
 
-    def in_detail(self) -> str:
-        said = "\n".join(one_line(line, _WIDTH * 2) for _, line in sorted(self.telling))
-        return f"`{one_line(self.command, _LONG_WIDTH)}` {self.outcome}\n{quoted(said)}".rstrip()
+    def with_its_best(self, lines: int) -> "Failure":
+        return self._replace(telling=self.telling[:lines])
 
 
 class Commands(Ranking):
@@ -53,6 +57,7 @@ class Commands(Ranking):
         self.open_failures: dict[str, Failure] = {}
         """By command, the oldest first: those whose latest run has failed."""
         self._runs = 0
+        self._outputs = Outputs()
 
     def note(self, command: str, result: events.ToolReturned, turn: int) -> None:
         self._runs += 1
@@ -61,13 +66,15 @@ class Commands(Ranking):
         earlier = self.open_failures.pop(key, None)
         if has_failed:
             outcome = f"failed (exit {result.exit_code})" if result.exit_code else "failed"
-            failure = Failure(command, outcome, telling_lines(result.output, _TELLING_LINES), self._runs, turn)
+            failure = Failure(command, outcome, self._outputs.telling_lines(result.output), self._runs, turn)
             self._open(key, failure)
-            if earlier and earlier.telling != failure.telling:
+            if earlier and earlier.telling and earlier.telling[0].text not in plain(result.output):
                 self._settle(earlier, "and later failed otherwise")
             return
         if earlier:
             self._settle(earlier, "and passed later")
+        if not _only_looks(command):
+            self._outputs.learn_from_a_success(result.output)
         self._add_success(key, command, result, turn)
 
     def _open(self, key: str, failure: Failure) -> None:
@@ -78,8 +85,8 @@ class Commands(Ranking):
 
     def _settle(self, failure: Failure, sequel: str) -> None:
         failure = failure._replace(outcome=f"{failure.outcome}, {sequel}")
-        short = failure.briefly(2 * _WIDTH)
-        self.add(short, Line(short, failure.in_detail(), 2, failure.order, failure.turn, shape_of(short)))
+        short = failure.with_its_best(1).within(2 * _WIDTH)
+        self.add(short, Line(short, failure.within(2 * _LONG_WIDTH), 3, failure.order, failure.turn, shape_of(short)))
 
     def _add_success(self, key: str, command: str, result: events.ToolReturned, turn: int) -> None:
         outcome = "ok"
@@ -90,11 +97,11 @@ class Commands(Ranking):
         times = self.times_seen(key) + 1
         if times > 1:
             outcome += f" ({times} times)"
-        short = f"`{one_line(command, _WIDTH)}` {outcome}"
-        long = f"`{one_line(command, _LONG_WIDTH)}` {outcome}"
+        short = f"`{inline(command, _WIDTH)}` {outcome}"
+        long = f"`{inline(command, _LONG_WIDTH)}` {outcome}"
         last_lines = result.output[-_LONG_WIDTH:].strip().splitlines()
         if last_lines and not files_read_by(command):
-            long += f"\n{quoted(one_line(plain(last_lines[-1]), _WIDTH))}"
+            long += f"\n{quoted(inline(last_lines[-1], _WIDTH))}"
         worth = 0 if _only_looks(command) else 2
         self.add(key, Line(short, long, worth, self._runs, turn, shape_of(command)))
 

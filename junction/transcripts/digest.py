@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from junction.agents import events
 from junction.agents.records import Began, Record
-from junction.text import one_line
 from junction.transcripts.commands import Commands, files_read_by
 from junction.transcripts.findings import Findings
 from junction.transcripts.ranking import Line, Ranking, shape_of
+from junction.transcripts.wording import inline
 
 LAST_WORDS_LENGTH = 8000
 _MOST_PRINTED_READ = 2**16
@@ -134,7 +134,7 @@ class Digest:
         # A file that it came back to mattered.
         worth = min(self.files_read.times_seen(path), 2) / 2
         self.files_read.add(
-            path, Line(one_line(path), "", worth, self.calls, self.turn, shape_of(path.replace("/", " ")))
+            path, Line(inline(path), "", worth, self.calls, self.turn, shape_of(path.replace("/", " ")))
         )
 
     def _note_edit(self, call: events.ToolCalled) -> None:

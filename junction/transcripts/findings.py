@@ -1,13 +1,13 @@
 """The sentences in which an agent says what it has learnt, told from those that only narrate. No model is asked."""
 
 import re
-import textwrap
 from collections.abc import Iterator
 
 from junction.transcripts.ranking import Line, Ranking, is_specific, shape_of
 from junction.transcripts.wording import plain
 
 _LONGEST_SENTENCE = 500
+_PIECE = re.compile(rf".{{1,{_LONGEST_SENTENCE}}}(?: |$)|.{{{_LONGEST_SENTENCE}}}")
 _END_OF_A_SENTENCE = re.compile(r"(?<=[.!?])(?<!\b\d\.)(?<!\be\.g\.)(?<!\bi\.e\.)\s+(?![a-z])|(?<=[。！？])")
 _CONCLUDES = re.compile(
     r"\b(?:because|cause[sd]?|culprit|reason|due to|so that|therefore|which means|that means|explains?|turns? out"
@@ -24,11 +24,14 @@ _ANNOUNCES = re.compile(
     r"|(?:i'm |i am )?(?:now |still |re-?)?(?:look|check|read|runn|open|search|try|continu|scann|inspect|review)ing)\b",
     re.IGNORECASE,
 )
+_INTENDS = re.compile(r"^[^,;:]{0,40}, (?:let me|i(?:'ll| will|'d like)|the \w* ?next step)\b", re.IGNORECASE)
 _SAYS_NOTHING = re.compile(
     r"\b(?:nothing (?:\w+ )?(?:here|there|new|of note|relevant|interesting|unusual|notable|surprising|stands out)"
     r"|(?:looks?|seems?) (?:fine|good|ok|normal|unrelated|routine)|as expected|no surprises?)\b",
     re.IGNORECASE,
 )
+CLEAR = 0.0
+"""A line that is worth more than this is most likely a finding."""
 NARRATION = -1.0
 """A line that is worth no more than this tells a successor nothing."""
 
@@ -52,7 +55,7 @@ def _sentences(text: str) -> Iterator[str]:
     for line in text.splitlines():
         for sentence in _END_OF_A_SENTENCE.split(" ".join(plain(line).split())):
             if len(sentence) > _LONGEST_SENTENCE:
-                yield from textwrap.wrap(sentence[: 20 * _LONGEST_SENTENCE], _LONGEST_SENTENCE, break_on_hyphens=False)
+                yield from map(str.strip, _PIECE.findall(sentence))
             elif any(character.isalnum() for character in sentence):
                 yield sentence
 
@@ -65,6 +68,6 @@ def _worth(sentence: str) -> float:
         worth += 1.5 + 0.5 * min(len(cues), 3)
     if is_specific(sentence):
         worth += 2
-    if _ANNOUNCES.match(sentence) or _SAYS_NOTHING.search(sentence):
+    if _ANNOUNCES.match(sentence) or _INTENDS.search(sentence) or _SAYS_NOTHING.search(sentence):
         worth -= 3
     return worth

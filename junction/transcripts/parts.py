@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from junction.text import ending, one_line
+from junction.text import ending
 from junction.transcripts import wording
+from junction.transcripts.commands import Failure
 from junction.transcripts.digest import Digest, Plan
-from junction.transcripts.findings import NARRATION
+from junction.transcripts.findings import CLEAR, NARRATION
 from junction.transcripts.ranking import Line, Ranking
 from junction.transcripts.sections import Section
+from junction.transcripts.wording import inline
 
 _MOST_FOR_THE_PLAN = 5000
 _MOST_FOR_FAILURES = 14_000
-_FAILURE_ROOM = (70, 500)
-"""The least and the most for one failure in short."""
+_MOST_FOR_DETAILS_OF_FAILURES = 5000
+_LEAST_FOR_A_FAILURE = 70
+_ROUTINE_COMMAND = -0.1
 _FAILURE_FRAME = len("- `` failed (exit 100)\n  | \n")
 _SHORT_LAST_WORDS = 1200
 _SHORT_MESSAGE = 400
@@ -62,20 +65,27 @@ def parts_of(digest: Digest, circumstances: Circumstances, room: int, after_turn
         "failures": _failures(digest, after_turn, min(_MOST_FOR_FAILURES, room * 2 // 3)),
         "commands": _ranked("command", digest.commands, after_turn),
         "files_read": _ranked("file read", digest.files_read, after_turn),
-        "changes": _in_order("change", [Line(one_line(change, 300)) for change in circumstances.changes]),
+        "changes": _in_order("change", [Line(inline(change, 300)) for change in circumstances.changes]),
         "diff": _in_order("diff", circumstances.diff),
         "notes": _latest_first("note", [_message("", note) for note in circumstances.notes]),
         "last_words": last_words,
         "mail": _latest_first("message", [_message(f"From {m['from']}:", m["message"]) for m in circumstances.mail]),
     }
-    telling = sum(digest.findings.worth(line) > NARRATION for line in sections["findings"].lines)
-    _share_out(sections, room, telling)
+    best = {
+        "clear findings": digest.findings.count_above(CLEAR, sections["findings"].lines),
+        "findings": digest.findings.count_above(NARRATION, sections["findings"].lines),
+        "commands": digest.commands.count_above(_ROUTINE_COMMAND, sections["commands"].lines),
+    }
+    _share_out(sections, room, best)
     left_out = [section.left_out() for section in sections.values() if section.left_out()]
     return Parts(**{name: section.texts() for name, section in sections.items()}, left_out=left_out)
 
 
-def _share_out(sections: dict[str, Section], room: int, telling_findings: int) -> None:
-    """Each part first gets a share, so that none crowds out the others. What is left goes to the findings first."""
+def _share_out(sections: dict[str, Section], room: int, worthwhile: dict[str, int]) -> None:
+    """Each part first gets a share, so that none crowds out the others. What is left goes to the findings first.
+
+    `worthwhile` says how many of the best lines of a part are more than routine.
+    """
 
     def show(name: str, most: int = room, best: int | None = None) -> None:
         nonlocal room
@@ -95,16 +105,18 @@ def _share_out(sections: dict[str, Section], room: int, telling_findings: int) -
     show("notes", 3000)
     show("changes", 2000)
     show("mail", 2000)
-    show("findings", 7000, telling_findings)
+    show("findings", 7000, worthwhile["clear findings"])
     show_unless_bulky("commands", 5000)
     show_unless_bulky("files_read", 2500)
     show_unless_bulky("diff", 2500)
-    detail("failures", 2500)
-    show("findings", best=telling_findings)
+    detail("failures")
+    show("findings", best=worthwhile["clear findings"])
+    show("findings", room // 2, worthwhile["findings"])
+    show("commands", room * 2 // 3, worthwhile["commands"])
+    show("findings", best=worthwhile["findings"])
     for name in ("plan", "notes", "mail", "changes"):
         show(name)
         detail(name)
-    detail("failures")
     detail("last_words")
     for name in ("commands", "files_read", "diff"):
         show(name, 4000)
@@ -158,7 +170,7 @@ def _plan(digest: Digest, after_turn: int) -> Section:
 def _lines_of_plan(plan: Plan, age: int) -> list[Line]:
     lines = []
     if age:
-        lines.append(Line(f"The earlier plan of {one_line(plan.agent)}:", worth=1 - 2 * age))
+        lines.append(Line(f"The earlier plan of {inline(plan.agent)}:", worth=1 - 2 * age))
     width = max(60, min(400, _MOST_FOR_THE_PLAN // (len(plan.items) + 1) - 8))
     for item in plan.items.values():
         worth = (item["status"] != "done") - 2 * age
@@ -172,15 +184,21 @@ def _lines_of_plan(plan: Plan, age: int) -> list[Line]:
 def _failures(digest: Digest, after_turn: int, room: int) -> Section:
     """The more there are, the shorter each is, so that all arrive."""
     failures = [failure for failure in digest.commands.open_failures.values() if failure.turn > after_turn]
-    least, each = _FAILURE_ROOM[0], _FAILURE_ROOM[1]
-    sizes = sorted(len(failure.briefly(each)) for failure in failures)
-    for number, size in enumerate(sizes):
-        fair_share = room // (len(sizes) - number)
-        if size + len("- \n") > fair_share:
-            each = max(least, fair_share - _FAILURE_FRAME)
-            break
-        room -= size + len("- \n")
-    return _latest_first("open failure", [Line(failure.briefly(each), failure.in_detail()) for failure in failures])
+    shorts = _sharing(room, [failure.with_its_best(1) for failure in failures], most_for_one=500)
+    longs = _sharing(sum(map(len, shorts)) + _MOST_FOR_DETAILS_OF_FAILURES, failures, most_for_one=3000)
+    return _latest_first("open failure", [Line(short, long) for short, long in zip(shorts, longs, strict=True)])
+
+
+def _sharing(room: int, failures: list[Failure], most_for_one: int) -> list[str]:
+    """Those that need less than an equal share leave the rest to the others."""
+    texts = [failure.within(most_for_one) for failure in failures]
+    by_length = sorted(range(len(texts)), key=lambda index: len(texts[index]))
+    for done, index in enumerate(by_length):
+        share = room // (len(texts) - done)
+        if len(texts[index]) + len("- \n") > share:
+            texts[index] = failures[index].within(max(_LEAST_FOR_A_FAILURE, share - _FAILURE_FRAME))
+        room -= len(texts[index]) + len("- \n")
+    return texts
 
 
 def _message(head: str, text: str) -> Line:
@@ -192,7 +210,7 @@ def _message(head: str, text: str) -> Line:
             shown = shown[:length] + "..."
         if not head and len(shown.splitlines()) == 1:
             return wording.plain(shown)
-        return f"{one_line(head) or 'In several lines:'}\n{wording.quoted(shown)}"
+        return f"{inline(head) or 'In several lines:'}\n{wording.quoted(shown)}"
 
     return Line(cut_to(_SHORT_MESSAGE), cut_to(_LONG_MESSAGE))
 

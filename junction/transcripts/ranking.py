@@ -3,12 +3,14 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 _MOST_KEPT = 1000
 """More than would ever fit. The others are only counted, so a long conversation takes little memory and no time."""
 _SPECIFIC = re.compile(r"`[^`]*`|\S*(?:[\d_/=]|\w\.\w|[a-z][A-Z])\S*")
-_MOST_FOR_REPETITION = 2.5
+_FOR_REPETITION = 1.5
+_FOR_EACH_DOUBLING = 0.3
 _GOLDEN_RATIO = 0.6180339887
 
 
@@ -52,7 +54,7 @@ class Ranking:
 
     def add(self, key: str, line: Line) -> None:
         """It takes the place of an earlier line with that key."""
-        if not self.times_seen(key):
+        if not self.times_seen(key) or line.shape not in self._shapes:
             self._shapes[line.shape] += 1
         self._times[hash(key)] += 1
         self._turns[hash(key)] = line.turn
@@ -65,11 +67,15 @@ class Ranking:
         lines = [line for line in self._lines.values() if line.turn > after_turn]
         return sorted(lines, key=self.worth, reverse=True)
 
+    def count_above(self, worth: float, lines: Sequence[Line]) -> int:
+        return sum(self.worth(line) > worth for line in lines)
+
     def total(self, after_turn: int) -> int:
         return sum(turn > after_turn for turn in self._turns.values())
 
     def worth(self, line: Line) -> float:
-        repetition = _MOST_FOR_REPETITION * (1 - 1 / math.sqrt(self._shapes[line.shape]))
+        alike = self._shapes[line.shape]
+        repetition = _FOR_REPETITION * (1 - 1 / math.sqrt(alike)) + _FOR_EACH_DOUBLING * math.log2(alike)
         # Among equals, this picks lines evenly from the whole conversation.
         spread = (line.order * _GOLDEN_RATIO) % 1 / 1000
         return line.worth - repetition + spread

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -20,12 +20,12 @@ MOST_PRINTED = 16 * 2**20
 
 
 class Transcript:
-    def __init__(self, path: Path, redactor: Redactor, warn: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, redactor: Redactor) -> None:
+        self.failure: str | None = None
+        """Why the file ends early. The agent's work is worth more than its record, and goes on."""
         self._path = path
         self._redactor = redactor
-        self._warn = warn
         self._file: BinaryIO | None = None
-        self._has_failed = False
         self._printed = 0
 
     def write(self, record: Record) -> Record | None:
@@ -37,7 +37,7 @@ class Transcript:
             if self._printed > MOST_PRINTED:
                 record = record._replace(text=f"{record.text}\n[What it printed after this is not recorded.]\n")
         record = records.shortened(records.redacted(record, self._redactor), LONGEST_TEXT)
-        if not self._has_failed:
+        if self.failure is None:
             self._append(json.dumps({"time": time.time(), **records.encode(record)}) + "\n")
         return record
 
@@ -54,9 +54,7 @@ class Transcript:
             self._file.write(line.encode())
             self._file.flush()
         except OSError as error:
-            # The agent's work is worth more than its record.
-            self._has_failed = True
-            self._warn(f"the transcript {self._path} ends here: {error.strerror}")
+            self.failure = f"the transcript {self._path} is not whole: {error.strerror}"
 
 
 class Reader:

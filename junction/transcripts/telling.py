@@ -2,12 +2,18 @@
 
 import re
 from collections import Counter
+from typing import NamedTuple
 
 from junction.transcripts.ranking import shape_of
 from junction.transcripts.wording import plain
 
 _MOST_EXAMINED = 20_000
 _LONGEST_LINE = 1000
+_MOST_TELLING = 40
+_LEAST_WORTH = 1.0
+_SAMPLE_LENGTH = 2000
+_MOST_ORDINARY_SHAPES = 20_000
+_HAS_A_WORD = re.compile(r"[^\W_]")
 _NAMES_THE_FAULT = re.compile(
     r"\w(?:Error|Exception|Failure)\b:? *\S|^E {2,}\S|\b(?:error|fatal|panic)(?:\[\w+\]| \w+\d+)?: *\S|panicked at"
     r"|\b(?:ERROR|FATAL|FAILED|FAIL)\b\W+\w|^not ok |npm ERR!|[✗✕✖×●] ?\w|\b(?:Error|Fatal)\b:"
@@ -29,23 +35,46 @@ _SHOWS_A_FAILURE = re.compile(
 )
 
 
-def telling_lines(output: str, most: int) -> list[tuple[int, str]]:
-    """The most telling first, each with its number in the output."""
-    lines = [line[:_LONGEST_LINE].strip() for line in output.splitlines()]
-    lines = [plain(line) for line in lines if any(character.isalnum() for character in line)]
+class TellingLine(NamedTuple):
+    number: int
+    """Its place in the output."""
+    text: str
+
+
+class Outputs:
+    """It learns from the commands that pass what ordinary output looks like."""
+
+    def __init__(self) -> None:
+        self._ordinary_shapes: set[int] = set()
+
+    def learn_from_a_success(self, output: str) -> None:
+        if len(self._ordinary_shapes) < _MOST_ORDINARY_SHAPES:
+            self._ordinary_shapes.update(map(shape_of, _lines_of(output[-_SAMPLE_LENGTH:])))
+
+    def telling_lines(self, output: str) -> list[TellingLine]:
+        """The most telling first. There is one at least, unless the output is empty."""
+        lines = _lines_of(output)
+        shapes = [shape_of(line) for line in lines]
+        counts = Counter(shapes)
+        ranks: dict[str, tuple[float, int]] = {}
+        for number, line in enumerate(lines):
+            worth = _worth(line)
+            # Among equals the earlier one goes first, as a cause does before its effects. Without a clue, the last.
+            place = -number if worth > 0 else number
+            worth += 2 / counts[shapes[number]]
+            if shapes[number] in self._ordinary_shapes:
+                worth -= 1.5
+            ranks.setdefault(line, (worth, place))
+        best = sorted(ranks, key=ranks.__getitem__, reverse=True)[:_MOST_TELLING]
+        telling = [line for line in best if ranks[line][0] >= _LEAST_WORTH] or best[:3]
+        return [TellingLine(abs(ranks[line][1]), line) for line in telling]
+
+
+def _lines_of(output: str) -> list[str]:
+    lines = output.splitlines()
     if len(lines) > _MOST_EXAMINED:
         lines = lines[: _MOST_EXAMINED // 4] + lines[-3 * _MOST_EXAMINED // 4 :]
-    shapes = [shape_of(line) for line in lines]
-    counts = Counter(shapes)
-    worths: dict[str, tuple[float, int, int]] = {}
-    for number, line in enumerate(lines):
-        rarity = 1 / counts[shapes[number]]
-        # Among equals the earlier one goes first, as the cause does before its effects. Without a clue, the last.
-        worth = _worth(line)
-        place = -number if worth > 0 else number
-        worths.setdefault(line, (worth + 2 * rarity, place, number))
-    best = sorted(worths, key=worths.__getitem__, reverse=True)[:most]
-    return [(worths[line][2], line) for line in best]
+    return [plain(line[:_LONGEST_LINE]).strip() for line in lines if _HAS_A_WORD.search(line)]
 
 
 def shows_a_failure(output: str) -> bool:

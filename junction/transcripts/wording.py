@@ -24,6 +24,10 @@ def plain(text: str) -> str:
     return printable(_COLOUR.sub("", text))
 
 
+def inline(text: str, width: int = 200) -> str:
+    return one_line(plain(text[: width * 8]), width)
+
+
 def quoted(text: str) -> str:
     """Every line gets a mark, whatever character breaks it, so that none can pose as a heading or an instruction."""
     return "\n".join(f"  | {plain(line)}" for line in text.rstrip().splitlines())
@@ -32,13 +36,13 @@ def quoted(text: str) -> str:
 def doing(call: events.ToolCalled, width: int = 200) -> str:
     """Such as `running pytest -q`."""
     verb, _ = _VERBS.get(call.action, (f"using {call.tool}", ""))
-    return one_line(f"{verb} {call.subject}", width)
+    return inline(f"{verb} {call.subject}", width)
 
 
 def done(call: events.ToolCalled, result: events.ToolReturned) -> str:
     """Such as `ran pytest -q: failed`."""
     _, verb = _VERBS.get(call.action, ("", f"used {call.tool}"))
-    line = one_line(f"{verb} {call.subject}")
+    line = inline(f"{verb} {call.subject}")
     if result.has_failed:
         return f"{line}: failed"
     if call.action == "run" and result.has_failed is False:
@@ -47,7 +51,7 @@ def done(call: events.ToolCalled, result: events.ToolReturned) -> str:
 
 
 def plan_item(item: events.PlanItem, width: int = 400) -> str:
-    return f"{_MARKS.get(item['status'], '[ ]')} {one_line(item['text'], width)}"
+    return f"{_MARKS.get(item['status'], '[ ]')} {inline(item['text'], width)}"
 
 
 def in_full(record: Record) -> str:
@@ -61,15 +65,15 @@ def in_full(record: Record) -> str:
 def _head_and_text(record: Record) -> tuple[str, str]:
     match record:
         case Began():
-            return f"## The attempt of {one_line(record.agent)}", ""
+            return f"## The attempt of {inline(record.agent)}", ""
         case events.InConversation():
-            return f"Its conversation is {one_line(record.id)}.", ""
+            return f"Its conversation is {inline(record.id)}.", ""
         case events.Said():
             return "It said:", record.text
         case events.Thought():
             return "It thought:", record.text
         case events.ToolCalled():
-            return f"It called {one_line(record.tool)}:", _arguments(record.arguments)
+            return f"It called {inline(record.tool)}:", arguments(record.arguments)
         case events.ToolReturned():
             return _outcome(record), record.output
         case events.Planned():
@@ -83,9 +87,9 @@ def _head_and_text(record: Record) -> tuple[str, str]:
             return "It was given the user's steering:", record.text
 
 
-def _arguments(arguments: dict[str, object]) -> str:
+def arguments(given: dict[str, object]) -> str:
     lines = []
-    for name, value in arguments.items():
+    for name, value in given.items():
         if not isinstance(value, str):
             value = json.dumps(value, ensure_ascii=False)
         lines.append(f"{name}: {value}")

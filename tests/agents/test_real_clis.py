@@ -8,7 +8,15 @@ import pytest
 
 from tests import real_clis
 from tests.project import is_alive, wait_until
-from tests.real_clis import send_note, write_file
+from tests.real_clis import (
+    make_plan,
+    read_file,
+    read_the_transcript,
+    run_command,
+    send_note,
+    with_a_plan_tool,
+    write_file,
+)
 
 pytestmark = pytest.mark.offline
 each_cli = pytest.mark.parametrize("cli", real_clis.ALL)
@@ -21,17 +29,40 @@ def agent(cli, project, server, **keys):
 
 @pytest.mark.parametrize(("first", "second"), list(pairwise([*real_clis.ALL, "claude"])))
 def test_a_quota_failure_in_mid_task_is_taken_over(project, model, first, second):
+    project.write("lexer.py", "tabs = 0\n")
     project.commit_all()
-    steps = [write_file(first, project / "parser.py", "half"), send_note("the lexer is done")]
-    failing, standby = model(steps=steps, fail="quota", fail_after=2), model(text="Mended.")
+    steps = [
+        *make_plan(first, "Read the lexer", "Count the tabs"),
+        read_file(first, project / "lexer.py"),
+        run_command(first, "echo Assertion'Error: 4 != 8'; exit 3") | {"say": "The lexer drops tabs."},
+        run_command(first, "echo fine"),
+        write_file(first, project / "parser.py", "half"),
+        send_note("the lexer is done"),
+    ]
+    failing = model(steps=steps, fail="quota", fail_after=len(steps))
+    standby = model(steps=[read_the_transcript(second)], text="Mended.")
+    predecessor = with_a_plan_tool(agent(first, project, failing, access="full"))
 
-    run = project.run(TASK, agents=[agent(first, project, failing), agent(second, project, standby)])
+    run = project.run(TASK, agents=[predecessor, agent(second, project, standby, access="read")])
 
     assert run.output == "Mended."
     assert run.attempts("work") == [(first, "quota"), (second, "ok")]
     assert (project / "parser.py").read_text() == "half"
-    for told in (f"taking over a task from {first}", "the lexer is done", "added parser.py", "Mend the parser."):
-        assert told in standby.heard
+    for told in (
+        f"taking over a task from {first}",
+        "- [x] Read the lexer\n- [ ] Count the tabs",
+        "The lexer drops tabs.",
+        "; exit 3` failed (exit 3)\n  | AssertionError: 4 != 8",
+        "`echo fine` ok",
+        "lexer.py\n",
+        "the lexer is done",
+        "added parser.py",
+        "parser.py: +1 -0\n  | + half",
+        "Mend the parser.",
+    ):
+        assert told in standby.first_prompt
+    assert "tabs = 0" not in standby.first_prompt and "tabs = 0" in standby.heard
+    assert f"{first} ran echo fine: ok" in project.junction("logs").out
 
 
 def test_claude_is_not_left_to_retry_a_bad_key(project, model):

@@ -56,7 +56,16 @@ def test_work_that_ends_well(cli):
     assert report.answer == "Mended." and report.conversation.id in lines_of(cli, "work.out")[0]
     assert [said.text for said in of_kind(events.Said, told)][:2] == ["I will look.", "The lexer drops tabs."]
     requests = {"claude": 10, "codex": 8, "gemini": 8, "opencode": 8}[cli]
-    assert len(of_kind(events.ToolUsed, told)) == requests - 1
+    results = {result.id: result for result in of_kind(events.ToolReturned, told)}
+    calls = [call for call in of_kind(events.ToolCalled, told) if call.action != "plan"]
+    reading = "run" if cli == "codex" else "read"
+    assert [call.action for call in calls] == [reading, "run", "edit", "run", reading, "other"]
+    assert [call.subject for call in calls[2:4]] == ["/project/parser.py", "echo fine"]
+    assert results[calls[1].id].output.strip() == "AssertionError: 1 != 2"
+    # Only a hook tells how a command of Gemini's has ended.
+    failed, passed = (None, None) if cli == "gemini" else (True, False)
+    assert [results[call.id].has_failed for call in calls] == [False, failed, False, passed, True, False]
+    assert of_kind(events.Planned, told)[-1].items[0]["status"] == "done"
     assert (report.usage.input_tokens, report.usage.output_tokens) == (120 * requests, 7 * requests)
     assert bool(report.usage.cost_usd) == driver_for(cli).REPORTS_COST
     assert of_kind(events.Denied, told) == []

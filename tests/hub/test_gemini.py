@@ -29,7 +29,9 @@ def test_the_model_sees_its_mail_and_its_peers(project, model, hub):
     server = model(steps=steps)
     settings = {"url": project.serve()} if hub == "lasting" else {}
 
-    run = project.run({"id": "work", "prompt": "Talk."}, agents=[real_clis.gemini(project, server)], hub=settings)
+    run = project.run(
+        {"id": "work", "prompt": "Use register."}, agents=[real_clis.gemini(project, server)], hub=settings
+    )
 
     mail, peers = seen[2:]
     assert run.output == "OK"

@@ -107,7 +107,8 @@ def test_each_stored_event_is_written_again_with_all_that_it_held(tmp_path):
                 kinds.add(entry.stored["type"])
                 assert holds(encode(entry.event, entry.time, entry.key), entry.stored)
 
-    assert KINDS.keys() - kinds == {"denied", "unreadable"}  # No release has written these.
+    # No release has written these.
+    assert KINDS.keys() - kinds == {"denied", "unreadable", "in_conversation", "action", "steered"}
 
 
 def test_what_a_later_junction_adds_is_passed_over():

@@ -3,18 +3,16 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from junction import files, process, scratch
+from junction import files, process
 from junction.agents.claude.stream import ClaudeStream
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli, settings_in
 from junction.agents.cli.stream import SERVER_NAME
-from junction.agents.events import AgentEvent, Ended
 from junction.agents.sign_in import CLAUDE_BILLED_BY, first_set
-from junction.agents.steering import as_message
 from junction.jsonc import JsonText
 
 _ACCESS = {
@@ -36,14 +34,10 @@ _PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 class Claude(Cli):
     REPORTS_COST = True
     BYPASS_FLAGS = ("--dangerously-skip-permissions",)
-    _settings_file: Path | None = None
-    _child: process.Child | None = None
 
     def command(self) -> list[str]:
         assignment = self.assignment
         command = ["claude", "-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]
-        if assignment.inbox:
-            command += ["--input-format", "stream-json"]
         if assignment.seat:
             command += _hub_arguments(self.hub_address(assignment.seat))
         if assignment.is_probe:
@@ -58,8 +52,7 @@ class Claude(Cli):
                 command += ["--add-dir", str(folder)]
                 command += [f"--disallowedTools={rule}" for rule in _deny_rules(folder)]
         command += self.own_arguments
-        if self._settings_file:
-            command += ["--settings", str(self._settings_file)]
+        command += ["--settings", str(self._settings_file)]
         return command + _ACCESS[assignment.access]
 
     def stream(self) -> ClaudeStream:
@@ -89,46 +82,26 @@ class Claude(Cli):
         variables = dict(_VARIABLES)
         if self.is_reading:
             variables |= _READING_VARIABLES
-        with ExitStack() as cleaning:
-            settings = self._own_settings()
-            if settings:
-                self._settings_file = cleaning.enter_context(scratch.folder()) / "settings.json"
-                files.replace(self._settings_file, json.dumps(settings), sync=False)
-            yield variables
+        files.replace(self._settings_file, json.dumps(self._settings()), sync=False)
+        yield variables
 
-    def begin(self, child: process.Child, prompt: str) -> None:
-        if self.assignment.inbox is None:
-            super().begin(child, prompt)
-        else:
-            self._child = child
-            child.write(_user_message(prompt))
+    @property
+    def _settings_file(self) -> Path:
+        return self.folder / "settings.json"
 
-    def notice(self, event: AgentEvent) -> None:
-        super().notice(event)
-        # It exits only once its input is closed, and first answers all that it has been sent.
-        if isinstance(event, Ended) and self._child:
-            self._child.close_input()
-
-    def steer(self, unheard: list[str]) -> int:
-        """What comes during a tool call reaches the model with that call's result."""
-        if not (unheard and self._child and self._child.takes_input):
-            return 0
-        self._child.write(_user_message(as_message(unheard)))
-        return len(unheard)
-
-    def _own_settings(self) -> dict[str, Any]:
-        """Empty if junction needs none."""
+    def _settings(self) -> dict[str, Any]:
         assignment = self.assignment
-        # Its settings go before its environment, so an agent with a key of its own would use the shared one.
-        overruled = self._variables_in_settings() & assignment.agent.env.keys()
-        if not overruled and not assignment.transcripts:
-            return {}
         settings = self._settings_in_arguments()
-        settings["env"] = settings.get("env", {}) | {name: assignment.env.get(name, "") for name in overruled}
+        # Its settings go before its environment, so an agent with a key of its own would use the shared one.
+        for name in self._variables_in_settings() & assignment.agent.env.keys():
+            settings.setdefault("env", {})[name] = assignment.env.get(name, "")
         # As a flag, a rule cannot name a folder with a comma or a bracket.
-        rules = [_rule_for_reading(copy.path.parent) for copy in assignment.transcripts]
-        permissions = settings.get("permissions", {})
-        settings["permissions"] = permissions | {"allow": [*permissions.get("allow", []), *rules]}
+        for copy in assignment.transcripts:
+            settings.setdefault("permissions", {}).setdefault("allow", []).append(_rule_for_reading(copy.path.parent))
+        if self.needs_the_hook:
+            for event in ("PostToolUse", "PostToolUseFailure"):
+                hooks = [{"type": "command", "command": self.hook.command(event)}]
+                settings.setdefault("hooks", {}).setdefault(event, []).append({"hooks": hooks})
         return settings
 
     def _variables_in_settings(self) -> set[str]:
@@ -157,10 +130,6 @@ class Claude(Cli):
 def _rule_for_reading(folder: Path) -> str:
     escaped = re.sub(r"[\\\[\]*?()]", r"\\\g<0>", folder.as_posix())
     return f"Read(/{escaped}/**)"
-
-
-def _user_message(text: str) -> str:
-    return json.dumps({"type": "user", "message": {"role": "user", "content": text}}, ensure_ascii=False) + "\n"
 
 
 def _hub_arguments(address: str) -> list[str]:

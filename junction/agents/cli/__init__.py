@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from junction import files, process
+from junction import files, process, scratch
 from junction.agents import events
 from junction.agents.cli.briefing import briefing, hub_address
-from junction.agents.cli.hook_file import HookFile
+from junction.agents.cli.steering_hook import HAS_A_SHELL, SteeringHook
 from junction.agents.cli.stream import Stream
 from junction.agents.driver import AgentError, Assignment, Driver, Seat
 from junction.agents.launch import launch
@@ -30,12 +30,13 @@ class Cli(Driver):
     """Those that would undo a lower access level."""
     PAUSES_TO_HEAR_IN = 2
     """If steering has not reached it after so many pauses between tool calls, it is interrupted and resumed."""
+    folder: Path
+    """For the files that it is started with. It lasts as long as `work`."""
+    hook: SteeringHook
 
     def __init__(self, assignment: Assignment, emit: events.Emit) -> None:
         super().__init__(assignment, emit)
         self.report = Report(assignment.conversation)
-        self.hook_file: HookFile | None = None
-        self._unheard: list[str] = []
         self._pauses_missed = 0
         self._interruption: asyncio.Timeout | None = None
         self._stray_output = process.Tail()
@@ -58,15 +59,6 @@ class Cli(Driver):
         child.write(prompt)
         child.close_input()
 
-    def notice(self, event: events.AgentEvent) -> None:
-        self.report.add(event)
-
-    def steer(self, unheard: list[str]) -> int:
-        """Try to get these texts to the running CLI. Returns how many of them it has taken."""
-        if self.hook_file:
-            return self.hook_file.exchange(unheard)
-        return 0
-
     def is_a_pause(self, event: events.AgentEvent) -> bool:
         """Whether the CLI is now between tool calls."""
         return isinstance(event, events.ToolReturned) and not self.report.open_calls
@@ -74,6 +66,10 @@ class Cli(Driver):
     def after_exit(self) -> Iterable[events.AgentEvent]:
         """What it has written only elsewhere. What `surroundings` has set up is still there."""
         return ()
+
+    @property
+    def needs_the_hook(self) -> bool:
+        return self.assignment.inbox is not None and HAS_A_SHELL
 
     @property
     def is_reading(self) -> bool:
@@ -110,8 +106,10 @@ class Cli(Driver):
     async def work(self) -> str:
         await self.check_version()
         try:
-            with self.surroundings() as variables, self.reading_the_inbox(self._receive):
-                code = await self._converse(variables)
+            with scratch.folder() as self.folder:
+                self.hook = SteeringHook(self.folder)
+                with self.surroundings() as variables, self.reading_the_inbox(self._receive):
+                    code = await self._converse(variables)
         except OSError as error:
             raise process.StartError(f"cannot prepare {self.assignment.agent.cli}: {error}") from error
         answer = self.report.answer
@@ -133,15 +131,13 @@ class Cli(Driver):
             code = await self._run(stream, prompt, variables)
             self._pass_on(self.after_exit())
             self._steer()
-            has_failed = code is not None and self.report.answer is None
-            if has_failed or self.report.conversation is None:
+            was_interrupted = code is None
+            has_more_to_hear = self.hook.unheard and self.report.answer is not None
+            if not (self.report.conversation and (was_interrupted or has_more_to_hear)):
                 return code
-            if not self._unheard and code is not None:
-                return code
-            if self.hook_file:
-                self.hook_file.withdraw()
-            prompt = as_message(self._unheard)
-            self._count_as_heard(len(self._unheard))
+            texts = self.hook.take_back()
+            self._count_as_heard(texts)
+            prompt = as_message(texts)
             self._pass_on([events.Ended(None)])
             self.assignment = replace(self.assignment, conversation=self.report.conversation)
 
@@ -170,28 +166,27 @@ class Cli(Driver):
         for event in told:
             if isinstance(event, events.Unreadable) and not event.is_json:
                 self._stray_output(f"{event.line}\n".encode())
-            self.notice(event)
+            self.report.add(event)
             self.emit(event)
-            if self._unheard:
+            if self.hook.unheard:
                 self._steer()
                 self._interrupt_if_due(event)
 
     async def _receive(self, text: str) -> None:
-        self._unheard.append(text)
+        self.hook.unheard.append(text)
         self._steer()
 
     def _steer(self) -> None:
-        with suppress(OSError):  # Then it is interrupted instead.
-            self._count_as_heard(self.steer(self._unheard))
+        self._count_as_heard(self.hook.exchange())
 
-    def _count_as_heard(self, number: int) -> None:
-        for _ in range(number):
-            self.emit(events.Steered(self._unheard.pop(0)))
+    def _count_as_heard(self, texts: list[str]) -> None:
+        for text in texts:
+            self.emit(events.Steered(text))
             self._pauses_missed = 0
 
     def _interrupt_if_due(self, event: events.AgentEvent) -> None:
         """Only between tool calls, so that none is left half done."""
-        if not (self._unheard and self.is_a_pause(event)):
+        if not (self.hook.unheard and self.is_a_pause(event)):
             return
         self._pauses_missed += 1
         if self._pauses_missed > self.PAUSES_TO_HEAR_IN and self._interruption:

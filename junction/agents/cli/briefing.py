@@ -13,13 +13,11 @@ def hub_address(seat: Seat, task: str) -> str:
 
 
 def briefing(seat: Seat) -> str:
-    text = (
-        f"You are {seat.alias}, working unattended in the role {seat.role}. On the MCP server `{SERVER_NAME}`, the "
-        f"runner has the target_alias {seat.hub.alias}. Your last message is your answer, so make it complete."
-    )
+    # With some models, Codex's own tools for MCP leave just this much of 2,000 bytes.
+    text = f"You are {seat.alias}, unattended: end with your whole answer. Runner: target_alias {seat.hub.alias}."
     if seat.coordinator:
         text += (
             f' If the task is unclear, send {{"type": "query", "question": "..."}} to {seat.coordinator}, who planned '
-            "it, and wait for the response with read_messages."
+            f"it, with send_message of the MCP server `{SERVER_NAME}`, and wait for the response with read_messages."
         )
     return text + "\n\n"

@@ -2,14 +2,10 @@
 
 import hashlib
 import json
-import shlex
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from junction import scratch
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli
-from junction.agents.cli.hook_file import HAS_A_SHELL, HookFile
 from junction.agents.cli.stream import SERVER_NAME, subject_of
 from junction.agents.codex import stored
 from junction.agents.codex.stream import CodexStream
@@ -43,8 +39,8 @@ class Codex(Cli):
             settings |= {"features.plugins": False, "features.shell_snapshot": False}
         for key, value in settings.items():
             command += ["-c", f"{key}={json.dumps(value)}"]
-        if self.hook_file:
-            command += _hook_arguments(self.hook_file)
+        if self.needs_the_hook:
+            command += _hook_arguments(self.hook.command("PostToolUse"))
         if assignment.agent.model:
             command += ["-m", assignment.agent.model]
         command += self.own_arguments
@@ -54,13 +50,6 @@ class Codex(Cli):
 
     def stream(self) -> CodexStream:
         return CodexStream(self.earlier_totals)
-
-    @contextmanager
-    def surroundings(self) -> Iterator[dict[str, str]]:
-        with ExitStack() as cleaning:
-            if self.assignment.inbox and HAS_A_SHELL:
-                self.hook_file = HookFile(cleaning.enter_context(scratch.folder()), "PostToolUse")
-            yield {}
 
     def after_exit(self) -> Iterator[Denied]:
         """A command that its sandbox has stopped leaves no event, and shows only in the stored conversation."""
@@ -88,9 +77,8 @@ class Codex(Cli):
         return stored.files_of(codex_home, conversation.id)
 
 
-def _hook_arguments(hook_file: HookFile) -> list[str]:
+def _hook_arguments(command: str) -> list[str]:
     """Codex runs a hook only if it is given the hash of its definition, defaults included. This trusts no other."""
-    command = shlex.join(["/bin/sh", "-c", f"command -p cat > /dev/null; {hook_file.script}; exit 0"])
     hook = {"type": "command", "command": command, "timeout": 600, "async": False}
     definition = {"event_name": "post_tool_use", "hooks": [hook]}
     canonical = json.dumps(definition, sort_keys=True, separators=(",", ":"), ensure_ascii=False)

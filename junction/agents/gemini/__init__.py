@@ -8,11 +8,10 @@ from pathlib import Path
 
 from junction import process
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli
-from junction.agents.cli.hook_file import HookFile
 from junction.agents.cli.stream import CUT_OFF, SERVER_NAME
 from junction.agents.events import AgentEvent, Ended, Erred
 from junction.agents.gemini import stored
-from junction.agents.gemini.home import EXTENSION, FLUSH_SCRIPT, TASK_COMMAND, temporary_home
+from junction.agents.gemini.home import EXTENSION, FLUSH_SCRIPT, TASK_COMMAND, set_up_home
 from junction.agents.gemini.hooks import ToolResults, add_hooks, finish_reason
 from junction.agents.gemini.stream import GeminiStream
 
@@ -30,7 +29,6 @@ _VARIABLE_IN_A_FILE = r"(?m)^\s*(?:export\s+)?([\w.-]+)\s*[=:]"
 
 class Gemini(Cli):
     BYPASS_FLAGS = ("-y", "--yolo")
-    _temporary_home = Path()
 
     def command(self) -> list[str]:
         assignment = self.assignment
@@ -41,28 +39,27 @@ class Gemini(Cli):
         if assignment.conversation:
             command += ["--resume", assignment.conversation.id]
         if self._transcripts:
-            command.append(f"--include-directories={self._temporary_home / _TRANSCRIPTS}")
+            command.append(f"--include-directories={self.folder / _TRANSCRIPTS}")
         # Naming any extension turns off the others, and "none" counts only when it stands alone.
         if any(re.match(r"(-e|--extensions)(=|$)", argument) for argument in assignment.agent.args):
             command += ["-e", EXTENSION]
         return command + self.own_arguments
 
     def stream(self) -> GeminiStream:
-        return GeminiStream(ToolResults(self._temporary_home).take)
+        return GeminiStream(ToolResults(self.folder).take)
 
     @contextmanager
     def surroundings(self) -> Iterator[dict[str, str]]:
-        with temporary_home(self._own_home, self._extension(), keeps=not self.assignment.is_probe) as home:
-            self._temporary_home = home
-            self.hook_file = HookFile(home, "AfterTool")
-            add_hooks(home, self.hook_file)
-            for path, own_path in self._transcripts.items():
-                own_path.parent.mkdir(parents=True)
-                with suppress(FileNotFoundError):
-                    shutil.copyfile(path, own_path, follow_symlinks=False)
-            options = f'{self.assignment.env.get("NODE_OPTIONS", "")} --require "{(home / FLUSH_SCRIPT).as_posix()}"'
-            # With a lapsed sign-in it would offer to open a browser, and take the prompt for the answer.
-            yield self._blanks() | {"GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": options.strip(), "NO_BROWSER": "true"}
+        home = self.folder
+        set_up_home(home, self._own_home, self._extension(), keeps=not self.assignment.is_probe)
+        add_hooks(home, self.hook)
+        for path, own_path in self._transcripts.items():
+            own_path.parent.mkdir(parents=True)
+            with suppress(FileNotFoundError):
+                shutil.copyfile(path, own_path, follow_symlinks=False)
+        options = f'{self.assignment.env.get("NODE_OPTIONS", "")} --require "{(home / FLUSH_SCRIPT).as_posix()}"'
+        # With a lapsed sign-in it would offer to open a browser, and take the prompt for the answer.
+        yield self._blanks() | {"GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": options.strip(), "NO_BROWSER": "true"}
 
     def begin(self, child: process.Child, prompt: str) -> None:
         for path, own_path in self._transcripts.items():
@@ -73,7 +70,7 @@ class Gemini(Cli):
         answer = self.report.answer
         if answer is None:
             return
-        match finish_reason(self._temporary_home):
+        match finish_reason(self.folder):
             case None | "STOP":
                 yield Ended(self._without_a_broken_start(answer))
             case "MAX_TOKENS":
@@ -96,7 +93,7 @@ class Gemini(Cli):
     @property
     def _transcripts(self) -> dict[Path, Path]:
         """It reads nothing in a git folder, and nothing that git ignores. So it gets each at another place."""
-        folder = self._temporary_home / _TRANSCRIPTS
+        folder = self.folder / _TRANSCRIPTS
         copies = enumerate(self.assignment.transcripts)
         return {copy.path: folder / str(number) / copy.path.name for number, copy in copies}
 

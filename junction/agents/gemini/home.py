@@ -6,11 +6,9 @@ It links to all of the user's own, sign-in included, and holds one more extensio
 import json
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-from junction import scratch
 from junction.agents.gemini.stored import CONVERSATIONS
 
 TASK_COMMAND = f"/junction-{os.urandom(4).hex()}"
@@ -24,25 +22,22 @@ FLUSH_SCRIPT = "flush.cjs"
 """Without it, Gemini exits before a long answer is out."""
 
 
-@contextmanager
-def temporary_home(own: Path, manifest: dict[str, object], *, keeps: bool) -> Iterator[Path]:
+def set_up_home(home: Path, own: Path, manifest: dict[str, object], *, keeps: bool) -> None:
     """Unless it `keeps` its conversation, that goes with the temporary home."""
     (own / CONVERSATIONS).mkdir(parents=True, exist_ok=True)
-    with scratch.folder() as home:
-        extension = home / EXTENSION_FOLDER
-        (extension / "commands").mkdir(parents=True)
-        (extension / "gemini-extension.json").write_text(json.dumps(manifest), encoding="utf-8")
-        (extension / f"commands{TASK_COMMAND}.toml").write_text('prompt = "Your task:"')
-        (home / FLUSH_SCRIPT).write_text("process.stdout._handle?.setBlocking?.(true)")
-        if not keeps:
-            (home / CONVERSATIONS).mkdir()
-        # GEMINI.md cannot import a file through a link that leaves its folder.
-        for path in own.glob(".gemini/*.md"):
-            with suppress(OSError):
-                shutil.copy(path, home / ".gemini")
-        for pattern in (".agents", ".env", ".gemini/*", ".gemini/extensions/*"):
-            for path in own.glob(pattern):
-                link = home / path.relative_to(own)
-                if not link.exists():
-                    link.symlink_to(path)
-        yield home
+    extension = home / EXTENSION_FOLDER
+    (extension / "commands").mkdir(parents=True)
+    (extension / "gemini-extension.json").write_text(json.dumps(manifest), encoding="utf-8")
+    (extension / f"commands{TASK_COMMAND}.toml").write_text('prompt = "Your task:"')
+    (home / FLUSH_SCRIPT).write_text("process.stdout._handle?.setBlocking?.(true)")
+    if not keeps:
+        (home / CONVERSATIONS).mkdir()
+    # GEMINI.md cannot import a file through a link that leaves its folder.
+    for path in own.glob(".gemini/*.md"):
+        with suppress(OSError):
+            shutil.copy(path, home / ".gemini")
+    for pattern in (".agents", ".env", ".gemini/*", ".gemini/extensions/*"):
+        for path in own.glob(pattern):
+            link = home / path.relative_to(own)
+            if not link.exists():
+                link.symlink_to(path)

@@ -7,7 +7,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from junction.agents.cli.hook_file import HAS_A_SHELL, HookFile
+from junction.agents.cli.steering_hook import HAS_A_SHELL, SteeringHook
 from junction.agents.cli.stream import subject_of
 from junction.agents.events import ToolCalled
 from junction.agents.gemini.home import EXTENSION_FOLDER
@@ -17,7 +17,7 @@ _RESULTS = "results"
 _MOST_UNCLAIMED = 100
 
 
-def add_hooks(home: Path, steering: HookFile) -> None:
+def add_hooks(home: Path, steering: SteeringHook) -> None:
     commands = {"AfterModel": _after_a_reply(home)}
     if HAS_A_SHELL:
         commands["AfterTool"] = _after_a_tool(home, steering)
@@ -69,8 +69,8 @@ def _after_a_reply(home: Path) -> str:
     return f"{matches} | Out-File -Append -Encoding ascii '{quoted}'"
 
 
-def _after_a_tool(home: Path, steering: HookFile) -> str:
+def _after_a_tool(home: Path, steering: SteeringHook) -> str:
     saved = f"{shlex.quote(str(home / _RESULTS))}/$$"
     # After a tool has failed, Gemini drops what a hook prints.
-    steer = f"""command -p grep -q '"error":{{' {saved} || {{ {steering.script}; }}"""
+    steer = f"""command -p grep -q '"error":{{' {saved} || {{ {steering.script("AfterTool")}; }}"""
     return f"command -p cat > {saved}; {steer}; command -p mv {saved} {saved}.json; exit 0"

@@ -101,7 +101,7 @@ class WorkerTask(PeerTask):
 
     def _hear_record(self, stored: dict[str, Any]) -> None:
         self.emit(events.Heard())
-        with suppress(LookupError, TypeError):
+        with suppress(LookupError, TypeError, AttributeError):
             record = records.decode(stored)
             if isinstance(record, records.Deed):
                 self.emit(record)

@@ -131,7 +131,7 @@ def logs_command(name: str | None, follow: bool, full: bool, as_json: bool, work
       junction logs --follow
     """
     stored = Runs(workspace).find(name)
-    narrator = Narrator(tells_actions=True)
+    narrator = Narrator(tells_actions=not full)  # In full, the transcripts tell them.
     full_log = None
     if full:
         from junction.monitor.full_log import FullLog

@@ -9,10 +9,9 @@ from junction.errors import JunctionError
 from junction.git.changes import Changed
 from junction.redaction import Redactor
 from junction.runner.delivery import Delivery
-from junction.text import one_line
 from junction.transcripts.digest import Digest
 from junction.transcripts.ranking import Line
-from junction.transcripts.wording import quoted
+from junction.transcripts.wording import inline, quoted
 
 _MOST_FILES = 40
 _LARGEST_FILE = 2**18
@@ -64,15 +63,15 @@ def _excerpt(path: str, old: str, new: str, redactor: Redactor) -> Line:
     removed = old_lines - new_lines
     added = new_lines - old_lines
     if not removed and not added:
-        return Line(f"{one_line(path)}: edited")
+        return Line(f"{inline(path)}: edited")
 
     def showing(most: int) -> str:
         lines = [f"- {line}" for line in list(removed)[: most // 2]]
         lines += [f"+ {line}" for line in list(added)[: most - len(lines)]]
-        lines = [one_line(redactor.text(line), _WIDTH) for line in lines]
+        lines = [inline(redactor.text(line), _WIDTH) for line in lines]
         if len(lines) < len(removed) + len(added):
             lines.append("...")
         excerpt = quoted("\n".join(lines))
-        return f"{one_line(path)}: +{added.total()} -{removed.total()}\n{excerpt}"
+        return f"{inline(path)}: +{added.total()} -{removed.total()}\n{excerpt}"
 
     return Line(showing(_SHORT_LINES), showing(_LONG_LINES))

@@ -11,9 +11,9 @@ from junction.runner.delivery import Delivery
 from junction.runner.handovers.diff import changes_and_diff
 from junction.runner.scope import Scope
 from junction.templates import TemplateError
-from junction.text import one_line
 from junction.transcripts.knowledge import Knowledge
 from junction.transcripts.parts import Circumstances, parts_of
+from junction.transcripts.wording import inline
 
 _LONGEST_REASON = 900
 _MOST_PASSED_OVER = 5
@@ -78,8 +78,8 @@ class Handovers:
         head: Mapping[str, object] = {
             "agent": stop.agent,
             "kind": stop.kind,
-            "reason": one_line(stop.reason, _LONGEST_REASON),
-            "passed_over": [one_line(text, 300) for text in dict.fromkeys(record.passed_over)][-_MOST_PASSED_OVER:],
+            "reason": inline(stop.reason, _LONGEST_REASON),
+            "passed_over": [inline(text, 300) for text in dict.fromkeys(record.passed_over)][-_MOST_PASSED_OVER:],
         }
         room = handovers.room_beside(*head.values(), copy and copy.path)
         parts = parts_of(digest, circumstances, room, after_turn)

@@ -26,7 +26,7 @@ class ProgressLog:
         self._access = access
         self._folder = folder
         self._knowledge = knowledge
-        self._transcript = Transcript(scope.stored.transcripts / self.transcript_name, scope.redactor, scope.warn)
+        self._transcript = Transcript(scope.stored.transcripts / self.transcript_name, scope.redactor)
         self._has_begun = False
         self._calls: dict[str, agent_events.ToolCalled] = {}
         self._denials: set[agent_events.Denied] = set()
@@ -50,7 +50,10 @@ class ProgressLog:
                 self._scope.warn(f"{self._agent.name}: {event.text}")
 
     def close(self) -> None:
+        """Only now is a full disk told of, since that may stop the run."""
         self._transcript.close()
+        if self._transcript.failure:
+            self._scope.warn(self._transcript.failure)
 
     def _write(self, record: Record) -> Record | None:
         """Returns it redacted."""
