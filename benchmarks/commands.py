@@ -101,6 +101,7 @@ class Project:
             "logs": timed("logs"),
             "resume": timed("resume", code=75),
             "approve": timed("approve", "--reject", code=1),
+            "steer (refused)": timed("steer", "Hurry.", code=2),
             "cancel": timed("cancel"),
             "run (every agent answers)": timed("run", "poll.yaml"),
             "run (in a worktree)": timed("run", "worktree.yaml"),

@@ -32,7 +32,7 @@ BARE_COMMANDS = {
     "codex": 'codex exec --json --skip-git-repo-check -s workspace-write -c approval_policy="never"',
 }
 # Codex shows its default model a server's name only, and a model that it does not know all the tools.
-MODELS = (("claude", "sonnet"), ("codex", None), ("codex", "mock-model"))
+MODELS = (("claude", "sonnet"), ("codex", None), ("codex", "gpt-5.5"), ("codex", "mock-model"))
 
 # It stands for each program that a conversation runs, and gives the next of the prepared results.
 PROGRAM = """\

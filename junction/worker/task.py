@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+import time
 import zlib
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -14,6 +15,7 @@ from typing import Any
 from junction import files, scratch
 from junction.agents import records
 from junction.agents.driver import TranscriptCopy
+from junction.agents.events import ToolReturned
 from junction.agents.peers.worker_task import HEARTBEAT_SECONDS, transcripts_of
 from junction.config.settings import Agent, Settings
 from junction.errors import JunctionError
@@ -34,7 +36,7 @@ from junction.transcripts.copy import FILE_NAME
 from junction.worktrees import leftovers, own_repository
 
 CHECKPOINT_SECONDS = 30
-"""How often a worktree's changes go back to the runner, besides after each note and at the end."""
+"""How often a worktree's changes go back to the runner, besides after each note or tool call, and at the end."""
 _SHORT_WAIT_SECONDS = 60
 """For resting agents. Another worker may well be free sooner."""
 
@@ -69,7 +71,7 @@ class AssignedTask:
         self._workspace = workspace
         self._sent_tree: str | None = assignment.get("tree")
         self._outbox: asyncio.Queue[Message | None] = asyncio.Queue()
-        self._noted = asyncio.Event()
+        self._may_have_changed = asyncio.Event()
         self._pieces = pieces
         self._transcripts: tuple[TranscriptCopy, ...] = ()
         self._stored: StoredRun | None = None
@@ -194,6 +196,8 @@ class AssignedTask:
         return prompt
 
     def _pass_on(self, record: records.Record) -> None:
+        if isinstance(record, ToolReturned):  # So that the files keep up with what a successor will be told.
+            self._may_have_changed.set()
         if isinstance(record, records.Deed):
             stored = records.encode(records.shortened(record, _LONGEST_TEXT_SENT))
             self._outbox.put_nowait({"type": "record", "task_id": self.id, "record": stored})
@@ -205,7 +209,7 @@ class AssignedTask:
                 self.steer(text)
         if isinstance(entry.event, events.Note):
             self._note(entry.event.text)
-            self._noted.set()
+            self._may_have_changed.set()
 
     def _note(self, text: str) -> None:
         self._outbox.put_nowait({"type": "status_update", "task_id": self.id, "note": text})
@@ -214,10 +218,12 @@ class AssignedTask:
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(CHECKPOINT_SECONDS):
-                    await self._noted.wait()
-            self._noted.clear()
+                    await self._may_have_changed.wait()
+            self._may_have_changed.clear()
+            began = time.monotonic()
             with suppress(JunctionError):  # A file may vanish while git reads it.
                 await self._save(clone)
+            await asyncio.sleep(time.monotonic() - began)  # In a large repository, it must leave the agent time.
 
     async def _save(self, clone: Path, ignored: Sequence[str] = ()) -> None:
         tree, objects = await packs.pack(clone, _own_git_folder(clone), self._assignment["tree"], ignored)
