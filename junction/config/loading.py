@@ -34,7 +34,8 @@ def load(
     is_recipe = "steps" in root
     if not is_recipe:
         root.refuse_keys(
-            {"inputs", "output", "error", "drills"}, "has an effect only in a recipe, and this file has no `steps`"
+            {"inputs", "output", "error", "env", "drills"},
+            "has an effect only in a recipe, and this file has no `steps`",
         )
         config_path = path
     config = None

@@ -1,7 +1,7 @@
 """A recipe as typed values. Text that is a template is kept as written, to be rendered when its step runs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,8 @@ class Task:
     agents: tuple[str, ...] = ()
     role: str | None = None
     unlike: tuple[str, ...] = ()
+    prefer_unlike: tuple[str, ...] = ()
+    model: str | Mapping[str, str] | None = None
     cwd: str | None = None
     returns: Returns = "text"
     verify: Command = ()
@@ -96,6 +98,17 @@ class Group:
 @dataclass(frozen=True)
 class Approve:
     question: str
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fail:
+    message: str
+
+
+@dataclass(frozen=True)
+class Stop:
+    message: str
 
 
 @dataclass(frozen=True)
@@ -105,9 +118,26 @@ class Uses:
     inputs: dict[str, Any]
 
 
-SingleAction = Run | Task | Coordinate | Handoff | BroadcastPrompt | BroadcastMessage | Approve
+SingleAction = Run | Task | Coordinate | Handoff | BroadcastPrompt | BroadcastMessage | Approve | Fail | Stop
 """Those that hold no steps."""
 Action = SingleAction | Group | Uses
+
+
+@dataclass(frozen=True)
+class Branch:
+    name: str
+    commit: str | None
+    base: str | None
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The key `worktrees`."""
+
+    setup: Command
+    copy: tuple[str, ...]
+    folder: Path
+    """That of the file which has the key."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +158,10 @@ class Step:
     """None for a command or a task, which keep their own time so as to save what they had printed."""
     retries: Number = 0
     """How often the whole step is tried again. Tasks have retries of their own."""
+    always: bool = False
+    branch: Branch | None = None
+    worktree: bool = False
+    """Of a group or a used recipe. A task has its own."""
 
     def walk(self) -> Iterator["Step"]:
         """This step and all within it."""
@@ -175,6 +209,8 @@ class Recipe:
     """If this renders to any text, the recipe has failed with that, after its output."""
     limits: tuple[Mapping[str, Number], ...] = ()
     """One set from each file that has some. The strictest of each kind holds."""
+    env: Mapping[str, str | None] = field(default_factory=dict)
+    worktrees: Preparation | None = None
     handover_template: str | None = None
     needs_agents: bool = False
     agents_named: tuple[str, ...] = ()

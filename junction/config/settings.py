@@ -6,7 +6,8 @@ from pathlib import Path
 
 from junction.config.addresses import DEFAULT_PORT
 
-ACCESS_LEVELS = ("read", "edit", "full")
+ACCESS_LEVELS = ("read", "edit", "shell", "full")
+NOTIFY_EVENTS = ("succeeded", "failed", "parked", "approval", "takeover")
 
 Command = str | tuple[str, ...]
 """A script for the shell, or a program and its arguments."""
@@ -46,6 +47,7 @@ class Agent:
     model: str | None = None
     args: tuple[str, ...] = ()
     access: str = "edit"
+    allow: tuple[str, ...] = ()
     roles: tuple[str, ...] | None = None
     env: Mapping[str, str | Secret | None] = field(default_factory=dict)
     probes: tuple[Probe, ...] = ()
@@ -95,6 +97,16 @@ class Hook:
 
 
 @dataclass(frozen=True)
+class Recipient:
+    """One entry of `notify`. It has either a command or a URL."""
+
+    command: Command
+    url: str | Secret | None
+    events: tuple[str, ...]
+    folder: Path
+
+
+@dataclass(frozen=True)
 class HubSettings:
     url: str | None = None
     host: str = "127.0.0.1"
@@ -136,6 +148,7 @@ class Settings:
     state_file: Path | None
     diagnostics_log: Path | None
     on_switch: Hook | None
+    notify: tuple[Recipient, ...]
     resume_parked: bool
     config_path: Path | None
     hub: HubSettings

@@ -71,7 +71,9 @@ def _harmless(request: Request, drill: Drill) -> Settings:
     gate = real.gate
     if gate.type != "immediate" or not named:
         gate = replace(gate, type="classifier")
-    return replace(real, agents=tuple(agents), gate=gate, state_file=None, diagnostics_log=None, hub=HubSettings())
+    return replace(
+        real, agents=tuple(agents), gate=gate, state_file=None, diagnostics_log=None, notify=(), hub=HubSettings()
+    )
 
 
 def _files(folder: Path) -> dict[str, str]:

@@ -59,6 +59,7 @@ class StepRecord:
         always = ("output", "agent")
         summary = {name: value for name, value in vars(self.result).items() if value is not None or name in always}
         summary.pop("is_final", None)
+        summary.pop("stops", None)
         summary["attempts"] = [attempt.summary() for attempt in self.attempts]
         return summary
 

@@ -34,6 +34,14 @@ class Result:
     results: list[dict[str, Any]] | None = None
     changes: list[str] | None = None
     """Of a task in a worktree: the files that its merge has changed."""
+    independence: str | None = None
+    """Of a task with `prefer_unlike`: how its agent differs from those that it was to be unlike."""
+    branch: str | None = None
+    """The one that it has delivered."""
+    work: dict[str, Any] | None = None
+    """Of a step with `branch`: the size of its change, who worked on it, and what that cost."""
+    stops: bool | None = None
+    """It is a `stop` step's, or holds one that has run. No further step of its recipe starts."""
     is_final: bool | None = None
     """Of a failure: a resume would come to the same."""
 

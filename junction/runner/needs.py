@@ -65,7 +65,9 @@ def _own_tasks(action: Action) -> list[Task]:
             parts = [action.sender, action.receiver]
         case recipe.BroadcastPrompt():
             parts = [action.task]
-        case recipe.Run() | recipe.BroadcastMessage() | recipe.Approve() | recipe.Group() | recipe.Uses():
+        case recipe.Run() | recipe.BroadcastMessage() | recipe.Approve() | recipe.Fail() | recipe.Stop():
+            parts = []
+        case recipe.Group() | recipe.Uses():
             parts = []
         case _:
             assert_never(action)

@@ -55,6 +55,12 @@ class _View:
     def _step(self, step: Step) -> Iterator[str]:
         flow = {"if": step.condition, "for each of": step.for_each, "until": step.until, "in": step.cwd}
         remarks = [f"{word} {templates.as_text(value)}" for word, value in flow.items() if value is not None]
+        if step.branch:
+            remarks.append(f"as the branch {self._text(step.branch.name)}")
+        if step.worktree:
+            remarks.append("in a worktree")
+        if step.always:
+            remarks.append("always")
         yield ", ".join([step.id, *remarks])
         for line in self._action(step.action):
             yield textwrap.indent(line, "  ")
@@ -87,6 +93,14 @@ class _View:
             case recipe.Approve():
                 yield "ask a person:"
                 yield self._quoted(action.question)
+                if action.choices:
+                    yield f"choices: {', '.join(map(self._text, action.choices))}"
+            case recipe.Fail():
+                yield "fail with:"
+                yield self._quoted(action.message)
+            case recipe.Stop():
+                yield "stop with:"
+                yield self._quoted(action.message)
             case recipe.Group():
                 for inner in action.steps:
                     yield from self._step(inner)
@@ -105,6 +119,8 @@ class _View:
         head = f"{title}: {joint.join(self._who(task)) or 'nobody'}"
         if task.unlike:
             head += f"; unlike whoever works on {', '.join(task.unlike)}"
+        if task.prefer_unlike:
+            head += f"; if possible unlike whoever works on {', '.join(task.prefer_unlike)}"
         if task.worktree:
             head += "; in a worktree"
         yield head

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from junction import templates
 from junction.config import inputs
@@ -13,7 +13,7 @@ from junction.config.build.references import Visible
 from junction.config.build.steps import StepBuilder
 from junction.config.locating import NotFetched, find_recipe
 from junction.config.read.document import Document, Field
-from junction.config.recipe import DIGEST_NAMES, Number, Recipe, Uses
+from junction.config.recipe import DIGEST_NAMES, Number, Preparation, Recipe, Uses
 from junction.config.settings import Settings
 from junction.errors import JunctionError
 from junction.text import suggestion
@@ -21,6 +21,7 @@ from junction.text import suggestion
 MAX_USES_DEPTH = 16
 
 _EVERYWHERE = frozenset({"inputs", "steps", "run", "workspace", "git", "here", "python", "shell"})
+_BEFORE_THE_STEPS = _EVERYWHERE - {"steps"}
 _TAKEOVER_NAMES = ("agent", "kind", "reason", "passed_over", "notes", "output", "changes", "messages", "parked")
 
 
@@ -33,12 +34,16 @@ def build_recipe(root: Field, config: Field | None, settings: Settings) -> Recip
     handover_template = root["handover_template"]
     if config is not None and "handover_template" not in root:
         handover_template = config["handover_template"]
+    worktrees = recipe.worktrees
+    if config is not None and worktrees is None:
+        worktrees = _preparation(config["worktrees"], Visible(_BEFORE_THE_STEPS))
     own_agents: tuple[str, ...] = ()
     if root.get("agents"):
         own_agents = tuple(agent.name for agent in settings.agents if agent.kind)
     return replace(
         recipe,
         limits=limits,
+        worktrees=worktrees,
         handover_template=read.template_file(handover_template, end.with_names(*_TAKEOVER_NAMES, *DIGEST_NAMES)),
         agents_named=own_agents or recipe.agents_named,
         drills=build_drills(root["drills"], recipe, end),
@@ -70,6 +75,8 @@ class _RecipeBuilder:
             output=read.template(root["output"], end),
             error=read.template(root["error"], end),
             limits=(_limits(root["limits"], end),),
+            env=read.variables(root["env"], Visible(_BEFORE_THE_STEPS, declared)),
+            worktrees=_preparation(root["worktrees"], Visible(_BEFORE_THE_STEPS, declared)),
             needs_agents=builder.has_tasks,
             agents_named=tuple(dict.fromkeys(builder.agents_named)),
         )
@@ -131,6 +138,15 @@ def _check_with(step: Field, recipe: Recipe) -> None:
     for name, wanted in recipe.inputs.items():
         if wanted.required and name not in step["with"]:
             step["uses"].complain(f"{recipe.name} needs the input `{name}`; give it under `with`")
+
+
+def _preparation(field: Field, visible: Visible) -> Preparation | None:
+    if not field:
+        return None
+    for pattern in field["copy"].items():
+        if PurePath(pattern.value).is_absolute() or ".." in PurePath(pattern.value).parts:
+            pattern.complain("a pattern of `copy` must stay inside the workspace")
+    return Preparation(read.command(field["setup"], visible), field["copy"].texts(), field.folder)
 
 
 def _limits(field: Field, end: Visible) -> Mapping[str, Number]:

@@ -11,8 +11,19 @@ from junction import templates
 from junction.config.build.slips import slips_in
 from junction.text import suggestion
 
-STEP_FIELDS = ("output", "status", "agent", "exit_code", "error", "results", "changes")
-_FIXED_KEYS = {"run": ("id",), "git": ("repo", "branch")}
+STEP_FIELDS = (
+    "output",
+    "status",
+    "agent",
+    "exit_code",
+    "error",
+    "results",
+    "changes",
+    "independence",
+    "branch",
+    "work",
+)
+_FIXED_KEYS = {"run": ("id", "dir"), "git": ("repo", "branch")}
 _MAPPING_METHODS = ("get", "items", "keys", "values")
 _JINJA_OWN_NAMES = templates.BUILT_IN_NAMES | {"loop", "self", "caller", "varargs", "kwargs"}
 _RAW_HINT = "put it between {% raw %} and {% endraw %}"

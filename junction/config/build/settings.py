@@ -13,7 +13,7 @@ from junction.config.build.probes import build_probes
 from junction.config.invite import parse_invite
 from junction.config.read import schema
 from junction.config.read.document import Field
-from junction.config.settings import Agent, Gate, Hook, HubSettings, Secret, Settings
+from junction.config.settings import NOTIFY_EVENTS, Agent, Gate, Hook, HubSettings, Recipient, Secret, Settings
 from junction.errors import UsageError
 
 DEFAULT_STREAK_LIMIT = 3
@@ -50,6 +50,7 @@ def build_settings(top: Callable[[str], Field], config_path: Path | None, worksp
         state_file=_state_file(top("state_file"), home),
         diagnostics_log=top("diagnostics_log").as_path(),
         on_switch=_hook(top("on_switch")),
+        notify=tuple(map(_recipient, top("notify").items())),
         resume_parked=bool(top("resume_parked").value),
         config_path=config_path,
         hub=_hub(top("hub")),
@@ -60,6 +61,15 @@ def _hook(field: Field) -> Hook | None:
     if not field:
         return None
     return Hook(values.own_command(field), field.folder)
+
+
+def _recipient(field: Field) -> Recipient:
+    return Recipient(
+        command=values.own_command(field["command"]),
+        url=_variable("url", field["url"]),
+        events=field["events"].texts() or NOTIFY_EVENTS,
+        folder=field.folder,
+    )
 
 
 def _identity(agent: Agent) -> str:
@@ -151,7 +161,7 @@ def _agent(field: Field, position: int) -> Agent:
     if kinds:
         field.refuse_keys(set(kinds[1:]), f"cannot stand beside `{kinds[0]}`; an agent takes its tasks in one way")
     if "cli" not in field:
-        field.refuse_keys({"model", "args", "access"}, "has an effect only on a `cli` agent")
+        field.refuse_keys({"model", "args", "access", "allow"}, "has an effect only on a `cli` agent")
     peer_wait = values.duration(field["peer"]["wait"])
     if peer_wait is None:
         peer_wait = Agent.peer_wait
@@ -178,6 +188,7 @@ def _agent(field: Field, position: int) -> Agent:
         model=field.get("model"),
         args=field["args"].texts(),
         access=field.get("access", "edit"),
+        allow=field["allow"].texts(),
         roles=roles,
         env={name: _variable(name, value) for name, value in field["env"].entries()},
         probes=build_probes(field),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import jsonschema_rs
 
-from junction.config.build import ordering, values
+from junction.config.build import ordering
 from junction.config.build import template_fields as read
 from junction.config.build.references import Visible
 from junction.config.build.settings import known_clis
@@ -15,25 +15,29 @@ from junction.config.recipe import (
     DIGEST_NAMES,
     Action,
     Approve,
+    Branch,
     BroadcastMessage,
     BroadcastPrompt,
     Coordinate,
+    Fail,
     Group,
     Handoff,
     Number,
     Returns,
     Run,
     Step,
+    Stop,
     Task,
     Uses,
 )
-from junction.config.settings import Agent, Command, Settings
+from junction.config.settings import Agent, Settings
 from junction.text import suggestion
 
 _HANDOFF_NAMES = ("output", "agent", "notes", *DIGEST_NAMES)
 _KINDS = [option["required"][0] for option in schema.root()["$defs"]["step"]["oneOf"]]
 _TASK_ONLY_KEYS = frozenset(schema.root()["$defs"]["task"]["properties"]) - {"cwd", "retries", "timeout", *_KINDS}
 _RUN_ONLY_KEYS = frozenset({"env", "stdin"})
+_KINDS_THAT_HOLD_STEPS = ("steps", "uses")
 _KINDS_THAT_HOLD_TASKS = ("coordinate", "handoff", "broadcast")
 
 
@@ -74,6 +78,7 @@ class StepBuilder:
         retries: Number = 0
         if isinstance(action, Run | Group | Uses):
             retries = read.number(field["retries"], inside, default=0)
+        branch = _branch(field, before)
         return Step(
             id=step_id,
             action=action,
@@ -87,6 +92,9 @@ class StepBuilder:
             cwd=read.template(field["cwd"], inside),
             timeout=timeout,
             retries=retries,
+            always=field.get("always", False),
+            branch=branch,
+            worktree=isinstance(action, Group | Uses) and field.get("worktree", False) and not branch,
         )
 
     def _action(self, step: Field, step_id: str, visible: Visible) -> Action:
@@ -106,7 +114,12 @@ class StepBuilder:
             case "broadcast":
                 return self._broadcast(field, visible, retries)
             case "approve":
-                return Approve(read.template(field, visible) or "")
+                choices = tuple(read.template(choice, visible) or "" for choice in step["choices"].items())
+                return Approve(read.template(field, visible) or "", choices)
+            case "fail":
+                return Fail(read.template(field, visible) or "")
+            case "stop":
+                return Stop(read.template(field, visible) or "")
             case "uses":
                 return self._uses(step, visible)
             case "steps":
@@ -187,7 +200,7 @@ class StepBuilder:
         self.has_tasks = True
         if default_prompt and "prompt" in field:
             field.refuse_keys({"prompt_file"}, "cannot stand beside `prompt`; a task takes one of them")
-        for step_id in field["unlike"].items():
+        for step_id in [*field["unlike"].items(), *field["prefer_unlike"].items()]:
             fault = visible.step_fault(step_id.value)
             if fault:
                 step_id.complain(fault)
@@ -205,16 +218,27 @@ class StepBuilder:
             agents=field["agent"].texts(),
             role=role,
             unlike=field["unlike"].texts(),
+            prefer_unlike=field["prefer_unlike"].texts(),
+            model=self._model(field["model"], visible),
             cwd=read.template(field["cwd"], visible),
             returns=_returns(field["returns"]),
-            verify=_command(field["verify"], visible),
-            worktree=field.get("worktree", False),
+            verify=read.command(field["verify"], visible),
+            worktree=field.get("worktree", False) and "branch" not in field,
             remember=field.get("remember", False),
             retries=read.number(field["retries"], visible, default=retries),
             timeout=read.duration(field["timeout"], visible),
             idle_timeout=read.duration(field["idle_timeout"], visible),
             access=field.get("access"),
         )
+
+    def _model(self, field: Field, visible: Visible) -> str | dict[str, str] | None:
+        if not isinstance(field.value, dict):
+            return read.template(field, visible)
+        known = [*self._agents, *known_clis()]
+        for name, entry in field.entries():
+            if name not in known:
+                entry.complain(f"`{name}` is neither an agent nor a CLI{suggestion(name, known)}", about_key=True)
+        return {name: read.template(entry, visible) or "" for name, entry in field.entries()}
 
     def _check_role(self, role: str | None, place: Field) -> None:
         if any(agent.takes(role) for agent in self._agents.values()):
@@ -264,6 +288,22 @@ def _visible_inside(step: Field, before: Visible) -> Visible:
     return inside
 
 
+def _branch(step: Field, before: Visible) -> Branch | None:
+    """Its name and base are needed before the work. Its message may tell of the work."""
+    if "branch" not in step:
+        step.refuse_keys({"commit", "base"}, "has an effect only beside `branch`")
+        return None
+    if "for_each" in step:
+        before = before.with_names("item")
+    within = ordering.bits_within(step, before.steps)
+    after = replace(before, finished=before.finished | within, per_item=before.per_item & ~within)
+    return Branch(
+        name=read.template(step["branch"], before) or "",
+        commit=read.template(step["commit"], after),
+        base=read.template(step["base"], before),
+    )
+
+
 def _kind_of(step: Field) -> str | None:
     """The key that says what a step does, such as `run` or `prompt`."""
     for key in step.value:
@@ -277,9 +317,15 @@ def _refuse_keys_of_other_kinds(step: Field, kind: str) -> None:
         step.refuse_keys(_RUN_ONLY_KEYS, "has an effect only on a `run` step")
     if kind != "uses":
         step.refuse_keys({"with"}, "has an effect only on a `uses` step")
+    if kind != "approve":
+        step.refuse_keys({"choices"}, "has an effect only on an `approve` step")
     if kind.startswith("prompt"):
         return
     task_keys = _TASK_ONLY_KEYS
+    if kind in _KINDS_THAT_HOLD_STEPS:
+        task_keys = task_keys - {"worktree"}
+    else:
+        step.refuse_keys({"branch"}, f"has no effect on a `{kind}` step; put the step into a group, under `steps`")
     if kind == "run":
         task_keys = task_keys - {"returns"}
     reason = f"has no effect on a `{kind}` step"
@@ -290,24 +336,12 @@ def _refuse_keys_of_other_kinds(step: Field, kind: str) -> None:
 
 def _run(step: Field, visible: Visible) -> Run:
     return Run(
-        command=_command(step["run"], visible),
-        env=_variables(step["env"], visible),
+        command=read.command(step["run"], visible),
+        env=read.variables(step["env"], visible),
         stdin=read.template(step["stdin"], visible) or "",
         returns=_returns(step["returns"]),
         timeout=read.duration(step["timeout"], visible),
     )
-
-
-def _variables(field: Field, visible: Visible) -> dict[str, str | None]:
-    variables = {}
-    for name, entry in field.entries():
-        template = read.template(entry, visible)
-        variables[name] = values.variable(name, template)
-    return variables
-
-
-def _command(field: Field, visible: Visible) -> Command:
-    return values.command(field, lambda item: read.template(item, visible) or "")
 
 
 def _returns(field: Field) -> Returns:

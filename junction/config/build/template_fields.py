@@ -9,6 +9,7 @@ from junction.config.build.references import Visible
 from junction.config.read.document import Field
 from junction.config.read.problems import Problem
 from junction.config.recipe import Number
+from junction.config.settings import Command
 from junction.errors import UsageError
 
 
@@ -37,6 +38,14 @@ def template_file(field: Field, visible: Visible) -> str | None:
 
     visible.check(text, complain, slips=field.minds_slips)
     return text
+
+
+def variables(field: Field, visible: Visible) -> dict[str, str | None]:
+    return {name: values.variable(name, template(entry, visible)) for name, entry in field.entries()}
+
+
+def command(field: Field, visible: Visible) -> Command:
+    return values.command(field, lambda item: template(item, visible) or "")
 
 
 def expression(field: Field, visible: Visible) -> str | None:

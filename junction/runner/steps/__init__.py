@@ -38,5 +38,9 @@ async def perform(action: recipe.SingleAction, scope: Scope) -> Result:
             from junction.runner.steps.approve import ask_for_approval
 
             return await ask_for_approval(action, scope)
+        case recipe.Fail():
+            return Result("failed", error=scope.render(action.message).strip(), is_final=True)
+        case recipe.Stop():
+            return Result("succeeded", scope.render(action.message).strip(), stops=True)
         case _:
             assert_never(action)
