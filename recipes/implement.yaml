@@ -1,5 +1,5 @@
 name: implement
-description: Implement a change, and revise it until an agent from another vendor approves.
+description: Implement a change, and revise it until the most independent reviewer approves.
 
 inputs:
   task: {description: What to build or fix.}
@@ -29,11 +29,11 @@ steps:
           {% endif %}
 
       - id: diff
-        run: git status --short && git diff --no-color --no-ext-diff HEAD
+        diff: write
 
       - id: review
         role: reviewer
-        unlike: write
+        prefer_unlike: write
         access: read
         returns:
           type: object
@@ -53,32 +53,31 @@ steps:
           Its account:
           {{ steps.write.output }}
 
-          The changes (read the new files yourself):
+          Its changes. Whatever else is uncommitted here is not its work, and is not yours to review:
           {{ steps.diff.output | truncate(300000) }}
 
 output: |
   {{ steps.write.output }}
 
-  Written by {{ steps.write.agent }} and approved by {{ steps.review.agent }}. The changes are not committed.
+  Written by {{ steps.write.agent }} and approved by {{ steps.review.agent }} ({{ steps.review.independence }}).
 
 drills:
   - name: a finding goes back to the implementer
     inputs: {task: Add a --quiet flag.}
     script:
-      - {step: write, answer: Added it.}
-      - {step: diff, answer: "+quiet"}
+      - {step: write, answer: Added it., files: {cli.py: quiet}}
       - {step: review, times: 1, answer: {approved: false, findings: [It has no test.]}}
       - {step: review, answer: {approved: true, findings: []}}
     expect:
       - status == "succeeded" and "approved by beta" in output
       - ("It has no test." in steps.write.prompts[1])
+      - ("+quiet" in steps.review.prompts[1])
 
-  - name: an agent that took over the writing never reviews it
+  - name: after a takeover, an agent that wrote nothing reviews
     inputs: {task: Add a --quiet flag.}
     script:
       - {step: write, agent: alpha, note: The flag is parsed., fail: quota}
       - {step: write, answer: Finished it.}
-      - {step: diff, answer: "+quiet"}
       - {step: review, answer: {approved: true, findings: []}}
     expect:
       - steps.write.agent == "beta" and steps.review.agent == "gamma"
@@ -88,6 +87,5 @@ drills:
     inputs: {task: Add a --quiet flag., rounds: 2}
     script:
       - {step: write, answer: Added it.}
-      - {step: diff, answer: "+quiet"}
       - {step: review, answer: {approved: false, findings: [It is wrong.]}}
     expect: status == "failed" and steps.review.attempts | length == 2

@@ -21,8 +21,7 @@ steps:
 
   - id: listing_failed
     if: steps.outdated.status == "failed" and not steps.outdated.output
-    run: echo "$WHY" >&2; exit 1
-    env: {WHY: "{{ steps.outdated.error }}"}
+    fail: "{{ steps.outdated.error }}"
 
   - id: plan
     if: steps.outdated.output

@@ -102,6 +102,11 @@ class Approve:
 
 
 @dataclass(frozen=True)
+class Diff:
+    step: str
+
+
+@dataclass(frozen=True)
 class Fail:
     message: str
 
@@ -118,7 +123,7 @@ class Uses:
     inputs: dict[str, Any]
 
 
-SingleAction = Run | Task | Coordinate | Handoff | BroadcastPrompt | BroadcastMessage | Approve | Fail | Stop
+SingleAction = Run | Task | Coordinate | Handoff | BroadcastPrompt | BroadcastMessage | Approve | Diff | Fail | Stop
 """Those that hold no steps."""
 Action = SingleAction | Group | Uses
 

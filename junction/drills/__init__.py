@@ -22,6 +22,8 @@ from junction.text import one_line
 
 STAND_INS = ("alpha", "beta", "gamma")
 _LARGEST_FILE_BYTES = 2**20
+_GIT_SETTINGS = {"user.name": "drill", "user.email": "drill", "core.hooksPath": ".git/hooks", "commit.gpgSign": "false"}
+"""So that a drill's commits need nothing of the user's, and run nothing of theirs."""
 
 
 def play(drill: Drill, request: Request, listener: Listener) -> list[str]:
@@ -52,8 +54,10 @@ async def _set_up(folder: Path, drill: Drill) -> None:
     folder.mkdir()
     write_files(folder, drill.files)
     await git(folder, "init", "-q", "--initial-branch=main", "--template=")
+    for key, value in _GIT_SETTINGS.items():
+        await git(folder, "config", key, value)
     await git(folder, "add", "--all")
-    await git(folder, "-c", "core.hooksPath=", "commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", "Start")
+    await git(folder, "commit", "-q", "--allow-empty", "-m", "Start")
 
 
 def _harmless(request: Request, drill: Drill) -> Settings:

@@ -34,6 +34,8 @@ class Script:
         return stand_in, None
 
     def command(self, command: Command, work: Work) -> Command:
+        if work.key.endswith(":setup"):
+            return self._stand_in(Cue(work.label))
         cue = self._next_cue(work, None, commands.as_text(command))
         if cue is None and work.key.endswith(":verify"):
             cue = Cue(work.label)

@@ -105,6 +105,10 @@ class Retrying(NamedTuple):
     reason: str
 
 
+class StartedOver(NamedTuple):
+    """Nothing that was done under this key counts any longer. It is done again when its turn comes."""
+
+
 class FanOut(NamedTuple):
     step: str
     total: int
@@ -160,6 +164,16 @@ class Merged(NamedTuple):
 
     conflicts: list[str]
     changes: list[str] | None = None
+
+
+class Committed(NamedTuple):
+    """A commit is in the user's repository, and its branch is about to be made."""
+
+    branch: str
+    commit: str
+    paths: list[str]
+    added: int
+    removed: int
 
 
 class TaskParked(NamedTuple):
@@ -298,6 +312,7 @@ Event = (
     | StepStarted
     | StepFinished
     | Retrying
+    | StartedOver
     | FanOut
     | PieceFinished
     | ApprovalAsked
@@ -307,6 +322,7 @@ Event = (
     | TaskStarted
     | Accepted
     | Merged
+    | Committed
     | TaskParked
     | AttemptStarted
     | AttemptFinished

@@ -197,6 +197,8 @@ class History:
                 self._finish(key, Finished(event.result, step=None, tolerated=False))
             case events.Retrying():
                 self.superseded.add(key)
+            case events.StartedOver():
+                self._start_over(key)
             case events.ApprovalAsked():
                 self.questions[key] = event.text
             case events.Approval():
@@ -215,6 +217,8 @@ class History:
                 self.tasks[key].worktrees.append(event.path)
             case events.Accepted():
                 self.tasks[key].accepted = event.result
+            case events.Committed():
+                self.tasks[key].committed = event
             case events.Merged():
                 self.tasks[key].add_merge(event)
             case events.TaskParked():
@@ -274,6 +278,16 @@ class History:
             if result.results or result.status == "skipped":
                 del self.finished[key]
 
+    def _start_over(self, outer: str) -> None:
+        def inside(known: Iterable[str]) -> list[str]:
+            return [key for key in known if outer in keys.all_around(key)]
+
+        for records in (self.finished, self.tasks, self.approvals, self.questions, self._rounds):
+            for key in inside(records):
+                del records[key]
+        for tries in (self.superseded, self.forgiven):
+            tries.difference_update(inside(tries))
+
     def _finish(self, key: str, done: Finished) -> None:
         if done.result.status != "parked":
             self.finished.pop(key, None)  # So that the order is that of finishing.
@@ -289,7 +303,7 @@ class History:
                 said.step = keys.own_step(key)
 
     def _start_attempt(self, key: str, event: events.AttemptStarted, time: float) -> None:
-        attempt = _OpenAttempt(event.step, time, AttemptRecord(event.agent, transcript=event.transcript))
+        attempt = _OpenAttempt(event.step, time, AttemptRecord(event.agent, key, transcript=event.transcript))
         self.tasks[key].attempts.append(attempt.record)
         self._open_attempts[key] = attempt
         self.steps[event.step].attempts.append(attempt.record)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from junction.agents.usage import Usage
 from junction.journal import events, keys
 from junction.journal.results import Result
 from junction.journal.usage import TotalUsage
@@ -22,6 +23,8 @@ class Stop(NamedTuple):
 @dataclass
 class AttemptRecord:
     agent: str
+    key: str
+    """Of its task."""
     outcome: str = "running"
     reason: str = ""
     is_idle: bool = False
@@ -29,6 +32,7 @@ class AttemptRecord:
     denials: list[events.Denied] = field(default_factory=list)
     transcript: str | None = None
     conversation: events.InConversation | None = None
+    usage: Usage = field(default_factory=Usage)
 
     def stop(self) -> Stop:
         if self.outcome == "ok":
@@ -85,6 +89,7 @@ class TaskRecord:
     worktrees: list[str] = field(default_factory=list)
     accepted: Result | None = None
     """An answer that has passed its checks. From then on only the merge is left to do."""
+    committed: events.Committed | None = None
     is_merged: bool = False
     changes: list[str] | None = None
     """The files that its merge has changed."""
@@ -112,6 +117,7 @@ class TaskRecord:
         record = self.attempts[-1]
         record.outcome = attempt.outcome
         record.reason = attempt.reason
+        record.usage = attempt.usage
         record.is_idle = bool(attempt.is_idle)
         has_a_predecessor = self.stopped or self.last_words
         if attempt.is_idle and has_a_predecessor:

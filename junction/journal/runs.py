@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +57,11 @@ class StoredRun:
     def kept(self) -> Path:
         """Holds what tasks made in their worktrees and that was not to land."""
         return self.folder / "kept"
+
+    @property
+    def files(self) -> Path:
+        """For the recipe's own use. Agents may write there, so it is not in the git folder."""
+        return self.address / "files"
 
     @property
     def snapshots(self) -> Path:
@@ -170,6 +175,29 @@ class StoredRun:
             case _, Entry(event=events.RunFinished(status=status)):
                 return status
         return "interrupted"
+
+
+class RunNames(Mapping[str, str]):
+    """`run`, as templates see it. Its folder is made only when one of them names it."""
+
+    def __init__(self, stored: StoredRun) -> None:
+        self._stored = stored
+
+    def __getitem__(self, key: str) -> str:
+        if key == "id":
+            return self._stored.id
+        if key != "dir":
+            raise KeyError(key)
+        if not self._stored.files.is_dir():
+            files.make_folder(self._stored.files)
+            places.shield_stored_runs(self._stored.workspace)
+        return str(self._stored.files)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(("id", "dir"))
+
+    def __len__(self) -> int:
+        return 2
 
 
 class Runs:

@@ -104,6 +104,8 @@ class Narrator:
                 return f"warning: {event.describe()}"
             case events.Unreadable():
                 return f"{event.agent} printed a line that junction cannot read: {event.text}"
+            case events.Committed():
+                return f"committed {count(len(event.paths), 'file')} for the branch {event.branch}"
             case events.Handover():
                 return f"handover saved as {event.path}"
         return None

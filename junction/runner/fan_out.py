@@ -12,6 +12,7 @@ from junction.text import count, one_line
 
 _ERRORS_QUOTED = 3
 _ROW_FIELDS = ("status", "output", "error", "agent", "changes")
+_FIELDS_OF_A_BRANCH = ("branch", "work")
 
 
 async def fan_out(scope: Scope, items: list[Any], name: str, at_once: int, perform: Perform) -> Result:
@@ -23,14 +24,17 @@ async def fan_out(scope: Scope, items: list[Any], name: str, at_once: int, perfo
     queue = iter(enumerate(items))
     items_scope = replace(scope, has_steps_inside=False)  # An item's steps are its own.
     parked: list[Result] = []
+    stops: list[Result] = []
 
     async def drain() -> None:
         for index, item in queue:
             results[index] = await run_piece(items_scope.part(f"[{index + 1}]", **{name: item}), perform, item)
+            if results[index].stops:
+                stops.append(results[index])
             if results[index].status == "parked":
                 parked.append(results[index])
             # With no agent left, the other items would only park too. One that waits for a person holds up none.
-            if parked and (history.agents_awaited or history.limit_reached):
+            if stops or (parked and (history.agents_awaited or history.limit_reached)):
                 return
 
     async with asyncio.TaskGroup() as group:
@@ -41,6 +45,8 @@ async def fan_out(scope: Scope, items: list[Any], name: str, at_once: int, perfo
     whole = Result("succeeded", [result.output for result in results], results=rows)
     if parked:
         return replace(whole, status="parked", error=parked[0].error)
+    if stops:
+        whole = replace(whole, output=stops[0].output, stops=True)
     errors = _errors(rows, scope)
     if not errors:
         return whole
@@ -52,7 +58,10 @@ async def fan_out(scope: Scope, items: list[Any], name: str, at_once: int, perfo
 
 
 def _row(item: Any, result: Result) -> dict[str, Any]:
-    return {"item": item} | {name: getattr(result, name) for name in _ROW_FIELDS}
+    fields: tuple[str, ...] = _ROW_FIELDS
+    if result.work is not None:
+        fields += _FIELDS_OF_A_BRANCH
+    return {"item": item} | {name: getattr(result, name) for name in fields}
 
 
 def _errors(rows: list[dict[str, Any]], scope: Scope) -> list[str]:

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from junction import agents, files, git
 from junction.config import recipe
-from junction.config.recipe import Action, Recipe, Task
+from junction.config.recipe import Recipe, Step, Task
 from junction.config.settings import Settings
 from junction.errors import UsageError
 from junction.runner.request import Request
@@ -17,7 +17,9 @@ _GIT_FOR_WORKTREES = (2, 38)
 def check(request: Request) -> None:
     if request.recipe.needs_agents and not request.settings.agents:
         raise UsageError(agents.NONE_INSTALLED)
-    if any(task.worktree for task in all_tasks(request.recipe)):
+    if any(step.branch for step in all_steps(request.recipe)):
+        _check_git(git.version(), _GIT_FOR_WORKTREES, "`branch` needs")
+    elif _has_worktrees(request.recipe):
         _check_git(git.version(), _GIT_FOR_WORKTREES, "`worktree` needs")
     elif takes_snapshots(request) and files.repository_root(request.workspace):
         found = git.version()
@@ -26,19 +28,30 @@ def check(request: Request) -> None:
 
 
 def takes_snapshots(request: Request) -> bool:
+    shows_changes = any(isinstance(step.action, recipe.Diff) for step in all_steps(request.recipe))
+    if shows_changes or _has_worktrees(request.recipe):
+        return True
     return any(task_may_write(task, request.settings) for task in all_tasks(request.recipe))
 
 
-def all_tasks(whole: Recipe) -> Iterator[Task]:
+def all_steps(whole: Recipe) -> Iterator[Step]:
     for step in whole.walk():
+        yield step
         if isinstance(step.action, recipe.Uses) and step.action.recipe:
-            yield from all_tasks(step.action.recipe)
+            yield from all_steps(step.action.recipe)
+
+
+def all_tasks(whole: Recipe) -> Iterator[Task]:
+    for step in all_steps(whole):
         yield from _own_tasks(step.action)
 
 
-def action_may_write(action: Action, settings: Settings) -> bool:
-    """By itself. The steps inside a group or a used recipe answer for themselves."""
-    if isinstance(action, recipe.Run) or (isinstance(action, recipe.Handoff) and action.path):
+def may_write(step: Step, settings: Settings) -> bool:
+    """In the folder around it. The steps inside a group or a used recipe answer for themselves."""
+    action = step.action
+    if step.branch:
+        return False
+    if step.worktree or isinstance(action, recipe.Run) or (isinstance(action, recipe.Handoff) and action.path):
         return True
     return any(task_may_write(task, settings) for task in _own_tasks(action))
 
@@ -54,7 +67,11 @@ def task_may_write(task: Task, settings: Settings) -> bool:
     return any(agent.cli is None or "read" not in (agent.access, task.access) for agent in able)
 
 
-def _own_tasks(action: Action) -> list[Task]:
+def _has_worktrees(whole: Recipe) -> bool:
+    return any(step.worktree for step in all_steps(whole)) or any(task.worktree for task in all_tasks(whole))
+
+
+def _own_tasks(action: recipe.Action) -> list[Task]:
     parts: list[object]
     match action:
         case Task():
@@ -67,7 +84,7 @@ def _own_tasks(action: Action) -> list[Task]:
             parts = [action.task]
         case recipe.Run() | recipe.BroadcastMessage() | recipe.Approve() | recipe.Fail() | recipe.Stop():
             parts = []
-        case recipe.Group() | recipe.Uses():
+        case recipe.Diff() | recipe.Group() | recipe.Uses():
             parts = []
         case _:
             assert_never(action)

@@ -39,13 +39,18 @@ def recall(scope: Scope) -> Result | None:
     finished = scope.history.finished
     if scope.key not in finished:
         return None
-    if scope.has_steps_inside:
-        for key, inner in finished.items():
-            if inner.step and keys.is_inside(key, scope.key):
-                step_id = inner.step.removeprefix(scope.label_prefix)
-                if step_id in scope.steps:
-                    scope.steps[step_id] = vars(inner.result)
+    recall_inner_steps(scope)
     return finished[scope.key].result
+
+
+def recall_inner_steps(scope: Scope) -> None:
+    if not scope.has_steps_inside:
+        return
+    for key, inner in scope.history.finished.items():
+        if inner.step and keys.is_inside(key, scope.key):
+            step_id = inner.step.removeprefix(scope.label_prefix)
+            if step_id in scope.steps:
+                scope.steps[step_id] = vars(inner.result)
 
 
 async def settled(work: Awaitable[Result]) -> Result:

@@ -95,6 +95,8 @@ class _View:
                 yield self._quoted(action.question)
                 if action.choices:
                     yield f"choices: {', '.join(map(self._text, action.choices))}"
+            case recipe.Diff():
+                yield f"show what {action.step} has changed"
             case recipe.Fail():
                 yield "fail with:"
                 yield self._quoted(action.message)

@@ -86,6 +86,7 @@ def _passed_on(recipe: Recipe, given: Mapping[str, Any]) -> Iterator[tuple[str, 
     for name, value in given.items():
         if isinstance(value, str):
             yield name, value
+    yield from _known_texts(recipe.env, given)
     for step in recipe.walk():
         match step.action:
             case Run(env=env):

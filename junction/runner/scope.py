@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from junction import durations, files, templates
 from junction.agents.driver import TranscriptCopy
@@ -14,7 +14,7 @@ from junction.agents.records import Record
 from junction.config.lookup import absolute
 from junction.config.read.schema import describe
 from junction.config.recipe import Number
-from junction.config.settings import Settings
+from junction.config.settings import Command, Settings
 from junction.errors import JunctionError
 from junction.failover.candidates import Candidates
 from junction.git import Checkout
@@ -32,8 +32,17 @@ from junction.runner.world import Work, World
 
 if TYPE_CHECKING:
     from junction.runner.safeguards.snapshots import Snapshots
+    from junction.worktrees.isolation import Isolation
 
 _LONGEST_FILE_NAME = 100
+
+
+class BoundPreparation(NamedTuple):
+    """A recipe's `worktrees`, with the names that its templates see."""
+
+    setup: Command
+    copy: tuple[str, ...]
+    names: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -49,18 +58,23 @@ class Scope:
     steering: Steering
     on_record: Callable[[Record], None]
     """It is told each record of each transcript."""
-    environment: Mapping[str, str]
-    """For commands."""
     handover_template: str | None
     transcripts: tuple[TranscriptCopy, ...]
     """For a worker's task, those that its runner has sent along."""
     baselines: Baselines
-    snapshots: "Snapshots | None"
-    """None if no task of the recipe may write."""
 
     # These change on the way down to a piece of work.
     cwd: Path
     budgets: Budgets
+    environment: Mapping[str, str]
+    """For commands."""
+    snapshots: "Snapshots | None"
+    """None if no task of the recipe may write."""
+    recipe_variables: Mapping[str, str | None] = field(default_factory=dict)
+    """The `env` of the recipes around this work. `environment` has it already."""
+    preparation: BoundPreparation | None = None
+    isolation: "Isolation | None" = None
+    """Of the worktree that this work is in."""
     names: Mapping[str, Any] = field(default_factory=dict)
     """What templates see, besides `steps` and `git`."""
     steps: MutableMapping[str, dict[str, Any]] = field(default_factory=dict)
@@ -105,6 +119,8 @@ class Scope:
 
     def place(self, template: str, *, is_folder: bool = False) -> Path:
         path = absolute(self.cwd / self.render(template))
+        if self.isolation:
+            path = self.isolation.counterpart(path)
         return self.world.path(path, is_folder=is_folder)
 
     def new_path(self, folder: Path, ending: str = "", *, key: str | None = None) -> Path:

@@ -1,9 +1,23 @@
 """Adds up the changes in a log's entries, and shows the sum as git would."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
+from junction.snapshots.log import SnapshotLog
 from junction.snapshots.snapshot import Change, Changes
 from junction.snapshots.store import Store
+
+
+async def patch_of(chosen: Mapping[SnapshotLog, list[Changes]], *, summary: bool, binary: bool) -> bytes:
+    """One patch for the changes in several repositories. Its paths start at the folder that holds them all."""
+    patch = b""
+    top = Path(os.path.commonpath([log.repository.root for log in chosen]))
+    for log, steps in chosen.items():
+        prefix = "".join(f"{part}/" for part in log.repository.root.relative_to(top).parts)
+        for changes in in_rounds(steps):
+            patch += await as_patch(log.store, changes, prefix, summary=summary, binary=binary)
+    return patch
 
 
 def in_rounds(steps: Iterable[Changes]) -> list[Changes]:

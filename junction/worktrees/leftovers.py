@@ -1,16 +1,19 @@
 """Work in a worktree that does not land: new files that git ignores, and commits and stashes that were left behind."""
 
+import asyncio
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from junction import files
-from junction.git import GitError
+from junction.errors import JunctionError
+from junction.git import GitError, git, line
 from junction.snapshots.snapshot import Snapshot
 from junction.worktrees import own_repository
+from junction.worktrees.prepared import Prepared
 
 PATCH_NAME = "left-behind.patch"
 _LFS_NAME = "left-behind-lfs-objects"
@@ -26,18 +29,54 @@ _SIGNS_OF_A_DISPOSABLE_FOLDER = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 _SIGNS_OF_INSTALLED_VENDORS = ("modules.txt", "composer/installed.json")
 
 
+class CannotLand(JunctionError):
+    pass
+
+
+async def exist(tree: Path, records: Path, first: str, now: Snapshot) -> bool:
+    """`first` is the commit that the tree began with, and `now` holds the files that are delivered."""
+    ignored = await asyncio.to_thread(_ignored_work, tree, records, now)
+    return bool(ignored or await _commits_left_behind(tree, first, now))
+
+
+async def keep(tree: Path, records: Path, first: str, now: Snapshot, destination: Path) -> None:
+    for path in await asyncio.to_thread(_ignored_work, tree, records, now):
+        files.make_folder((destination / path).parent)
+        shutil.move(tree / path, destination / path)
+    patch = await _commits_left_behind(tree, first, now)
+    if patch:
+        _keep_patch(tree, patch, destination)
+
+
+async def refuse_work_in_repositories(tree: Path, paths: Iterable[str], submodules: Mapping[str, str]) -> None:
+    """Git records only the commit of a repository inside another, so there is nothing that could be delivered."""
+    for path in paths:
+        if await _has_work(tree / path, submodules.get(path)):
+            raise CannotLand(f"the work in {path} cannot be merged, because that is a repository of its own")
+
+
+async def _has_work(repository: Path, recorded_commit: str | None) -> bool:
+    if not (repository / ".git").exists():
+        return repository.is_dir() and any(repository.iterdir())
+    with suppress(GitError):
+        uncommitted = await git(repository, "status", "--porcelain")
+        if uncommitted:
+            return True
+        return await line(repository, "rev-parse", "HEAD") != recorded_commit
+    return True
+
+
 def ignored_files(tree: Path, now: Snapshot) -> list[str]:
     """The files that git ignores, which are all that the snapshot does not cover. Disposable ones are not listed."""
     return sorted(_uncovered_work(tree, "", now))
 
 
-def move_files(tree: Path, paths: list[str], destination: Path) -> None:
-    for path in paths:
-        files.make_folder((destination / path).parent)
-        shutil.move(tree / path, destination / path)
+def _ignored_work(tree: Path, records: Path, now: Snapshot) -> list[str]:
+    prepared = Prepared.load(tree, records)
+    return [path for path in ignored_files(tree, now) if not prepared.is_untouched(path)]
 
 
-async def commits_left_behind(tree: Path, first: str, now: Snapshot) -> bytes:
+async def _commits_left_behind(tree: Path, first: str, now: Snapshot) -> bytes:
     """As patches, oldest first: the task's commits and stashes which hold something that its files do not."""
     with suppress(GitError):  # It may have deleted its repository.
         chosen = ("--all", "--reflog", "--not", first, "HEAD", "--remotes", "--alternate-refs")
@@ -55,7 +94,7 @@ async def commits_left_behind(tree: Path, first: str, now: Snapshot) -> bytes:
     return b""
 
 
-def keep_patch(tree: Path, patch: bytes, destination: Path) -> None:
+def _keep_patch(tree: Path, patch: bytes, destination: Path) -> None:
     (files.make_folder(destination) / PATCH_NAME).write_bytes(patch)
     # For a file that Git LFS tracks, the patch holds only the name of one of these.
     if b"git-lfs" in patch and (tree / ".git/lfs/objects").is_dir():

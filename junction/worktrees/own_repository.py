@@ -49,7 +49,7 @@ def variables(tree: Path, settings_folder: Path) -> dict[str, str | None]:
     return confining
 
 
-async def set_up(tree: Path, users: Repository, store: Store, settings_folder: Path) -> None:
+async def set_up(tree: Path, users: Repository, settings_folder: Path, store: Store | None = None) -> None:
     """Make the tree's repository, with everything but its index and its commit."""
     own = tree / ".git"
     for name in ("objects/info", "refs/heads", "refs/tags"):
@@ -63,12 +63,19 @@ async def set_up(tree: Path, users: Repository, store: Store, settings_folder: P
         _copy_hooks_and_keys(folder, own)
 
 
-def borrow_objects(tree: Path, users: Repository, store: Store) -> None:
+def is_missing(tree: Path) -> bool:
+    """Whether an agent has deleted the tree's repository."""
+    return tree.is_dir() and not (tree / ".git/HEAD").exists() and not (tree / ".git").is_file()
+
+
+def borrow_objects(tree: Path, users: Repository, store: Store | None = None) -> None:
     """Let the tree's repository read the user's objects and the store's. Git LFS finds its own this way too.
 
     This must be done again after the workspace has moved.
     """
-    lenders = f"{users.objects.resolve()}\n{store.objects}\n"
+    lenders = f"{users.objects.resolve()}\n"
+    if store:
+        lenders += f"{store.objects}\n"
     with suppress(FileNotFoundError, NotADirectoryError):
         files.write_if_different(tree / ".git/objects/info/alternates", os.fsencode(lenders))
 

@@ -1,4 +1,4 @@
-"""Making a check in a worktree see the task's code, where what is installed leads back to the workspace's.
+"""Making a command in a worktree see the task's code, where what is installed leads back to the workspace's.
 
 That is so with an editable Python install, with a package that npm has linked, and with a folder on a search path.
 """
@@ -7,12 +7,11 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from junction import scratch
-from junction.snapshots.snapshot import Changes
 
 _HOOK = Path(__file__).with_name("python_hook") / "sitecustomize.py"
 _IGNORES_VARIABLES = re.compile(r"\b(?:python[\d.]*|py)(?:\s+-[^cm\W]+)*\s+-[^cm\W]*[IE]|\benv\s+-i\b")
@@ -29,13 +28,15 @@ _EDITABLE_RECORDS = ("*.pth", "*.egg-link", "__editable__*.py")
 
 
 class Redirection:
-    def __init__(self, root: Path, tree: Path, changes: Changes, env: Mapping[str, str], folder: Path) -> None:
+    def __init__(
+        self, root: Path, tree: Path, differing: Collection[str], env: Mapping[str, str], folder: Path
+    ) -> None:
         self._root = root
         self._tree = tree
-        self._changes = changes
+        self._differing = differing
         self._env = env
         self._folder = folder
-        self.variables: dict[str, str] = {}
+        self.variables: dict[str, str | None] = {}
 
     def why_it_saw_other_code(self, command: str) -> str | None:
         """For a check that has passed: why it ran the workspace's code and not the task's, if it did."""
@@ -45,7 +46,7 @@ class Redirection:
         if not (_IGNORES_VARIABLES.search(scripts) or _REPLACES_THE_PATH.search(scripts)):
             return None
         for record, source in self._editable_installs(scripts):
-            if not any(_may_be_imported(Path(path), Path(source)) for path in self._changes):
+            if not any(_may_be_imported(Path(path), Path(source)) for path in self._differing):
                 continue
             cause = _what_shuts_out_the_hook(scripts, source, is_a_package=record.suffix == ".py")
             if cause:
@@ -80,7 +81,7 @@ class Redirection:
         if real.is_relative_to(self._tree) or not real.is_relative_to(self._root):
             return None
         inner = real.relative_to(self._root)
-        is_deleted = inner.as_posix() in self._changes or (inner / "package.json").as_posix() in self._changes
+        is_deleted = inner.as_posix() in self._differing or (inner / "package.json").as_posix() in self._differing
         if is_deleted or (self._tree / inner).exists():
             return self._tree / inner
         return None
@@ -108,16 +109,14 @@ class Redirection:
                 self.variables["PATH"] = f"{programs}{os.pathsep}{path}"
 
     def _redirect_python(self) -> None:
-        deleted = [path for path, change in self._changes.items() if change.after is None]
+        deleted = [path for path in self._differing if not os.path.lexists(self._tree / path)]
         hook = self._folder / "python"
         hook.mkdir()
         shutil.copy(_HOOK, hook)
         settings = hook / "redirection.json"
         settings.write_text(json.dumps({"root": str(self._root), "tree": str(self._tree), "deleted": deleted}))
         earlier = self.variables.get("PYTHONPATH") or self._env.get("PYTHONPATH")
-        self.variables["PYTHONPATH"] = str(hook)
-        if earlier:
-            self.variables["PYTHONPATH"] += os.pathsep + earlier
+        self.variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(hook), earlier]))
 
     def _deleted_package(self) -> Path:
         """Node would go past a dead link, and find the workspace's package. One that exports nothing stops it."""
@@ -175,9 +174,9 @@ class Redirection:
 
 
 @contextmanager
-def redirecting(root: Path, tree: Path, changes: Changes, env: Mapping[str, str]) -> Iterator[Redirection]:
+def redirecting(root: Path, tree: Path, differing: Collection[str], env: Mapping[str, str]) -> Iterator[Redirection]:
     with scratch.folder() as folder, ExitStack() as cleaning:
-        redirection = Redirection(root, tree.resolve(), changes, env, folder)
+        redirection = Redirection(root, tree.resolve(), differing, env, folder)
         redirection.set_up(cleaning)
         yield redirection
 

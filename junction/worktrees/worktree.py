@@ -1,6 +1,5 @@
 """A task's own copy of the workspace. Its work is the difference in the files themselves, whatever git there says."""
 
-import asyncio
 import json
 import stat
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from junction import files
 from junction.errors import JunctionError
-from junction.git import GitError, git, line
+from junction.git import GitError
 from junction.snapshots import landing
 from junction.snapshots.index import Index
 from junction.snapshots.landing import Collisions, Plan
@@ -19,11 +18,9 @@ from junction.snapshots.merging import Collision
 from junction.snapshots.scanner import Scanner
 from junction.snapshots.snapshot import Change, Changes, Snapshot
 from junction.worktrees import checkouts, leftovers, linked, own_repository
+from junction.worktrees.leftovers import CannotLand
+from junction.worktrees.prepared import Prepared
 from junction.worktrees.protection import Protection, read_committed
-
-
-class CannotLand(JunctionError):
-    pass
 
 
 @dataclass
@@ -40,7 +37,7 @@ class Worktree:
         """`records` is a folder out of the agent's way. `commit` is the first in the tree's own repository."""
         self.path = path
         self.commit = commit
-        self._records = records
+        self.records = records
         self._log = log
         self._users = log.repository
         self._store = log.store
@@ -61,7 +58,7 @@ class Worktree:
         files.remove_folder(records)
         files.make_folder(path)
         files.make_folder(records)
-        await own_repository.set_up(path, users, store, records)
+        await own_repository.set_up(path, users, records, store)
         await store.check_out(snapshot.files(), path, path / ".git/index")
         for folder, permissions in snapshot.folders.items():
             with suppress(FileNotFoundError):
@@ -95,7 +92,7 @@ class Worktree:
 
     @property
     def variables(self) -> dict[str, str | None]:
-        return own_repository.variables(self.path, self._records)
+        return own_repository.variables(self.path, self.records)
 
     @property
     def root(self) -> Path:
@@ -109,15 +106,15 @@ class Worktree:
 
     async def mend_repository(self) -> None:
         """Make the tree's repository again if an agent has deleted it. The next agent and `verify` expect one."""
-        if self.path.is_dir() and not (self.path / ".git/HEAD").exists() and not (self.path / ".git").is_file():
-            await own_repository.set_up(self.path, self._users, self._store, self._records)
+        if own_repository.is_missing(self.path):
+            await own_repository.set_up(self.path, self._users, self.records, self._store)
             await own_repository.start_from(self.path, self.commit)
 
     async def prepare(self, users_version: Callable[[str], UsersVersion | None]) -> tuple[Plan, Landed]:
         """What is to land, and what to tell of that. Raises Collisions or CannotLand."""
-        account = self._records / "landed.json"
-        if plan_of(self._records).exists():
-            plan = Plan.load(plan_of(self._records))
+        account = self.records / "landed.json"
+        if plan_of(self.records).exists():
+            plan = Plan.load(plan_of(self.records))
             return plan, Landed(**json.loads(account.read_bytes()))
         allowed, landed = await self._protect(await self.changes(), users_version)
         files.replace(account, json.dumps(vars(landed)))
@@ -127,9 +124,9 @@ class Worktree:
         """Bring the work in as uncommitted changes, or complete that. Raises Collisions."""
         try:
             async with landing.alone(self._users):
-                await landing.land(self._users, self._store, plan, plan_of(self._records))
+                await landing.land(self._users, self._store, plan, plan_of(self.records))
         except Collisions:
-            plan_of(self._records).unlink(missing_ok=True)
+            plan_of(self.records).unlink(missing_ok=True)
             raise
 
     async def keep_leftovers(self, destination: Path) -> None:
@@ -137,11 +134,7 @@ class Worktree:
         if not self.path.is_dir():
             return
         now = self._now or await self._look()
-        ignored = await asyncio.to_thread(leftovers.ignored_files, self.path, now)
-        leftovers.move_files(self.path, ignored, destination)
-        patch = await leftovers.commits_left_behind(self.path, self.commit, now)
-        if patch:
-            leftovers.keep_patch(self.path, patch, destination)
+        await leftovers.keep(self.path, self.records, self.commit, now, destination)
 
     async def holds_work(self) -> bool:
         if not self.path.is_dir():
@@ -149,14 +142,12 @@ class Worktree:
         with suppress(JunctionError, OSError):
             if await self.changes():
                 return True
-            now = self._scanner.latest
-            ignored = await asyncio.to_thread(leftovers.ignored_files, self.path, now)
-            return bool(ignored or await leftovers.commits_left_behind(self.path, self.commit, now))
+            return await leftovers.exist(self.path, self.records, self.commit, self._scanner.latest)
         return True
 
     def _save_start(self, snapshot: Snapshot, submodules: dict[str, str]) -> None:
-        files.replace(self._records / "submodules.json", json.dumps(submodules))
-        files.replace(self._records / "start", snapshot.encode())
+        files.replace(self.records / "submodules.json", json.dumps(submodules))
+        files.replace(self.records / "start", snapshot.encode())
         self._begin_with(snapshot, submodules)
 
     def _begin_with(self, snapshot: Snapshot, submodules: dict[str, str]) -> None:
@@ -176,10 +167,10 @@ class Worktree:
         unreadable = now.left_out_as("unreadable")
         if unreadable:
             raise CannotLand(f"the work in {unreadable[0]} cannot be merged, because it cannot be read")
-        for path in now.left_out_as("repository"):
-            if await self._has_work_in_repository(path):
-                raise CannotLand(f"the work in {path} cannot be merged, because that is a repository of its own")
-        changes = self._start.changes_to(now)
+        await leftovers.refuse_work_in_repositories(self.path, now.left_out_as("repository"), self._submodules)
+        prepared = Prepared.load(self.path, self.records)
+        all_changes = self._start.changes_to(now)
+        changes = {path: change for path, change in all_changes.items() if not prepared.stays_behind(path)}
         if any(change.after is None for change in changes.values()):
             with suppress(GitError):
                 # A file that a sparse checkout has put away is not deleted.
@@ -187,18 +178,9 @@ class Worktree:
                 return {path: change for path, change in changes.items() if change.after or path not in index.skipped}
         return changes
 
-    async def _has_work_in_repository(self, path: str) -> bool:
-        """Git records only the commit of a repository inside another, so there is nothing that could land."""
-        inner = self.path / path
-        if not (inner / ".git").exists():
-            return inner.is_dir() and any(inner.iterdir())
-        with suppress(GitError):
-            uncommitted = await git(inner, "status", "--porcelain")
-            if uncommitted:
-                return True
-            head = await line(inner, "rev-parse", "HEAD")
-            return head != self._submodules.get(path)
-        return True
+    async def differing(self) -> list[str]:
+        """The files in which it differs from the folder that it was made from."""
+        return list(self._start.changes_to(await self._look()))
 
     async def _protect(
         self, changes: Changes, users_version: Callable[[str], UsersVersion | None]
@@ -240,7 +222,7 @@ class Worktree:
         committed = await read_committed(self._users, self._store, versions)
         by_git = await checkouts.read(self.path, self.commit, changes.keys())
         moved = {change.after.blob for change in changes.values() if change.after and not change.before}
-        made_at_ns = (self._records / "start").stat().st_mtime_ns
+        made_at_ns = (self.records / "start").stat().st_mtime_ns
         protections = {}
         for path, change in changes.items():
             was_written = change.after is None or (self.path / path).lstat().st_mtime_ns > made_at_ns

@@ -19,6 +19,7 @@ from junction.config.recipe import (
     BroadcastMessage,
     BroadcastPrompt,
     Coordinate,
+    Diff,
     Fail,
     Group,
     Handoff,
@@ -116,6 +117,9 @@ class StepBuilder:
             case "approve":
                 choices = tuple(read.template(choice, visible) or "" for choice in step["choices"].items())
                 return Approve(read.template(field, visible) or "", choices)
+            case "diff":
+                _check_step_ids(field, visible)
+                return Diff(field.value or "")
             case "fail":
                 return Fail(read.template(field, visible) or "")
             case "stop":
@@ -200,10 +204,8 @@ class StepBuilder:
         self.has_tasks = True
         if default_prompt and "prompt" in field:
             field.refuse_keys({"prompt_file"}, "cannot stand beside `prompt`; a task takes one of them")
-        for step_id in [*field["unlike"].items(), *field["prefer_unlike"].items()]:
-            fault = visible.step_fault(step_id.value)
-            if fault:
-                step_id.complain(fault)
+        _check_step_ids(field["unlike"], visible)
+        _check_step_ids(field["prefer_unlike"], visible)
         role = field.get("role", default_role)
         if "agent" in field:
             self._check_agents(field["agent"])
@@ -286,6 +288,13 @@ def _visible_inside(step: Field, before: Visible) -> Visible:
         if "until" in step:
             inside = replace(inside.with_names("round"), finished=inside.finished | within)
     return inside
+
+
+def _check_step_ids(field: Field, visible: Visible) -> None:
+    for step_id in field.items():
+        fault = visible.step_fault(step_id.value)
+        if fault:
+            step_id.complain(fault)
 
 
 def _branch(step: Field, before: Visible) -> Branch | None:

@@ -1,21 +1,19 @@
 """Where a task works, and how its work gets into the workspace."""
 
-from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from junction import process
 from junction.git.changes import Baseline
 from junction.runner.answers import Rejected
-
-Variables = Mapping[str, str | None]
-"""None unsets one."""
-Check = Callable[[Variables], Awaitable[process.Finished]]
-"""Runs a task's `verify` with these further variables."""
+from junction.runner.scope import Scope
 
 
 class Conflict(Rejected):
     outcome = "conflict"
+
+    def __init__(self, reason: str, paths: list[str]) -> None:
+        super().__init__(reason)
+        self.paths = paths
 
 
 class Delivery(Protocol):
@@ -27,8 +25,8 @@ class Delivery(Protocol):
         """Where the agent works."""
 
     @property
-    def variables(self) -> Variables:
-        """For the agent."""
+    def inner_scope(self) -> Scope:
+        """For the agent, and for the check of its work."""
 
     @property
     def holds_the_work(self) -> bool:
@@ -42,9 +40,6 @@ class Delivery(Protocol):
 
     async def originals(self, paths: list[str]) -> dict[str, bytes]:
         """What files in its folder held when the task began, as far as that is known. A new one held nothing."""
-
-    async def verify(self, check: Check, command: str) -> process.Finished:
-        """`command` is what `check` runs, as text."""
 
     async def deliver(self) -> None:
         """Once the answer is accepted. It raises Conflict, after which the next attempt starts afresh."""

@@ -1,13 +1,11 @@
-"""A task that works in the workspace itself."""
+"""A task that works in the workspace itself, or in the tree of a step around it."""
 
 from pathlib import Path
 
-from junction import process
 from junction.config.recipe import Task
 from junction.git.changes import Baseline
 from junction.journal import events
 from junction.runner import needs
-from junction.runner.delivery import Check, Variables
 from junction.runner.scope import Scope
 
 
@@ -22,8 +20,8 @@ class InPlace:
         return self._scope.cwd
 
     @property
-    def variables(self) -> Variables:
-        return {}
+    def inner_scope(self) -> Scope:
+        return self._scope
 
     @property
     def holds_the_work(self) -> bool:
@@ -36,6 +34,8 @@ class InPlace:
 
     async def begin(self) -> None:
         scope = self._scope
+        if scope.isolation:
+            await scope.isolation.mend()
         if scope.snapshots and needs.task_may_write(self._task, scope.settings):
             await scope.snapshots.cover(scope.cwd)
         if self.baseline is None:
@@ -46,9 +46,6 @@ class InPlace:
         if self._scope.snapshots is None or not paths:
             return {}
         return await self._scope.snapshots.before_step(self._scope.key, self.folder, paths)
-
-    async def verify(self, check: Check, command: str) -> process.Finished:
-        return await check({})
 
     async def deliver(self) -> None:
         """Its work is there already."""

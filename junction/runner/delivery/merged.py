@@ -1,30 +1,32 @@
-"""A task that works in a worktree of its own, and the landing of that work."""
+"""A task or a group that works in a worktree of its own, and the landing of that work."""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 
 from junction import process
-from junction.config.recipe import Task
 from junction.git import GitError, line
 from junction.git.changes import Baseline
 from junction.journal import events, keys, places
 from junction.journal.results import stopping_the_run
-from junction.runner.delivery import Check, Conflict, Variables
+from junction.runner.delivery import Conflict
+from junction.runner.delivery.kept import tell_what_is_kept
+from junction.runner.delivery.preparation import prepare
 from junction.runner.scope import Scope
 from junction.snapshots.landing import Collisions
 from junction.snapshots.recorder import Recorder
 from junction.text import listing
-from junction.worktrees import leftovers, worktree
-from junction.worktrees.redirection import redirecting
-from junction.worktrees.worktree import CannotLand, Landed, Worktree
+from junction.worktrees import worktree
+from junction.worktrees.isolation import Isolation
+from junction.worktrees.worktree import Landed, Worktree
 
 
 class Merged:
-    def __init__(self, scope: Scope, task: Task) -> None:
+    def __init__(self, scope: Scope, *, remembers: bool) -> None:
         assert scope.snapshots is not None
         self.baseline: Baseline | None = None
         self._scope = scope
-        self._remembers = task.remember
+        self._remembers = remembers
         self._stored = scope.stored
         self._snapshots = scope.snapshots
         self._record = scope.history.tasks[scope.key]
@@ -37,10 +39,15 @@ class Merged:
         return self._tree.path / self._scope.cwd.resolve().relative_to(self._tree.root)
 
     @property
-    def variables(self) -> Variables:
-        if self._tree is None:
-            return {}
-        return self._tree.variables
+    def inner_scope(self) -> Scope:
+        assert self._tree is not None
+        isolation = self._isolation(self._tree).inside(self._scope.isolation)
+        return replace(self._scope, cwd=self.folder, isolation=isolation)
+
+    @property
+    def records(self) -> Path:
+        assert self._tree is not None
+        return self._tree.records
 
     @property
     def holds_the_work(self) -> bool:
@@ -77,17 +84,8 @@ class Merged:
             return {}
         return await self._tree.originals(self.folder, paths)
 
-    async def verify(self, check: Check, command: str) -> process.Finished:
-        tree = self._tree
-        assert tree is not None
-        await self._mend()
-        with redirecting(tree.root, tree.path, await tree.changes(), self._scope.environment) as redirection:
-            finished = await check({**self.variables, **redirection.variables})
-            if finished.code == 0:
-                cause = redirection.why_it_saw_other_code(command)
-                if cause:
-                    raise CannotLand(f"its check has passed, but proves nothing: {cause}")
-        return finished
+    def _isolation(self, tree: Worktree) -> Isolation:
+        return Isolation(tree.root, tree.path, tree.variables, tree.differing, self._mend)
 
     async def _mend(self) -> None:
         if self._tree:
@@ -104,7 +102,8 @@ class Merged:
             raise Conflict(
                 f"its changes conflict with the user's uncommitted work or with changes made meanwhile, in "
                 f"{listing(conflicts)}. The folder now holds those, so make the change again, on top of its files as "
-                f"they are and on no other branch. The earlier work is in {self._tree.path}"
+                f"they are and on no other branch. The earlier work is in {self._tree.path}",
+                conflicts,
             )
 
     async def close(self, *, succeeded: bool) -> Path | None:
@@ -136,6 +135,7 @@ class Merged:
             self._scope.record(events.Worktree(str(path)))  # First, so that a kill leaves none that nobody knows of.
             try:
                 tree = await Worktree.create(path, self._stored.worktree_records(path.name), log)
+                await prepare(self._isolation(tree), tree.records, self._scope)
             except BaseException:
                 await process.uninterrupted(self._remove(path.name))
                 raise
@@ -169,12 +169,7 @@ class Merged:
         if landed.replaced:
             where = listing(landed.replaced)
             remark(f"it replaced lines that you had not committed, in {where}. `junction undo` brings them back")
-        ignored = leftovers.kept_files(kept)
-        if ignored:
-            remark(f"new files that git ignored are not merged, and are kept in {kept}: {listing(ignored)}")
-        patch = kept / leftovers.PATCH_NAME
-        if patch.exists():
-            remark(f"it left work in a stash or on another branch, which is kept as {patch}")
+        tell_what_is_kept(kept, self._scope)
 
     async def _remove(self, name: str) -> None:
         path = self._stored.worktrees / name

@@ -14,6 +14,7 @@ from junction.git.repository import Repository
 from junction.journal import keys
 from junction.journal.results import stopping_the_run
 from junction.journal.runs import StoredRun, digest
+from junction.snapshots.diff import patch_of
 from junction.snapshots.log import SnapshotLog, read_about
 from junction.snapshots.recorder import Keys, Recorder
 
@@ -88,6 +89,18 @@ class Snapshots:
             befores = [entry.changes[from_the_root].before for entry in own_entries if from_the_root in entry.changes]
             wanted[path] = befores[0] if befores else recorder.latest.get(from_the_root)
         return await recorder.log.store.read_all(wanted)
+
+    @property
+    def covers_anything(self) -> bool:
+        return bool(self._recorders)
+
+    async def patch(self, is_wanted: Callable[[str], bool]) -> bytes:
+        """The changes of the steps whose keys are wanted."""
+        chosen = {}
+        for recorder in self._recorders.values():
+            log = recorder.log
+            chosen[log] = [entry.changes for entry in log.entries if any(map(is_wanted, entry.keys))]
+        return await patch_of(chosen, summary=False, binary=False)
 
     def credit(self, key: str, root: Path, paths: Iterable[str]) -> None:
         self._landed.update({(root, path): key for path in paths})

@@ -38,6 +38,10 @@ async def perform(action: recipe.SingleAction, scope: Scope) -> Result:
             from junction.runner.steps.approve import ask_for_approval
 
             return await ask_for_approval(action, scope)
+        case recipe.Diff():
+            from junction.runner.steps.diff import show_changes
+
+            return await show_changes(action, scope)
         case recipe.Fail():
             return Result("failed", error=scope.render(action.message).strip(), is_final=True)
         case recipe.Stop():

@@ -15,7 +15,7 @@ from junction.journal.runs import StoredRun
 from junction.runner.safeguards import death
 from junction.runner.safeguards.snapshots import steps_at_work, stored_logs
 from junction.snapshots import landing, reversal
-from junction.snapshots.diff import as_patch, in_rounds
+from junction.snapshots.diff import patch_of
 from junction.snapshots.landing import Collisions, Plan
 from junction.snapshots.log import Author, Entry, SnapshotLog
 from junction.snapshots.recorder import Recorder
@@ -53,19 +53,14 @@ def undo(stored: StoredRun) -> Undone:
 
 
 async def _diff(stored: StoredRun, wanted: set[str] | None, summary: bool, binary: bool) -> bytes:
-    patch = b""
-    logs = await _logs(stored)
-    top = Path(os.path.commonpath([log.repository.root for log in logs]))
-    for log in logs:
+    chosen = {}
+    for log in await _logs(stored):
         entries = [entry for entry in log.entries if entry.author == "run"]
         at_work = steps_at_work(stored)
         if at_work and stored.heartbeat.exists():
             entries.append(Entry("run", await Recorder(log).peek(), keys=at_work))
-        chosen = (entry.changes for entry in entries if wanted is None or _is_by(entry, wanted))
-        prefix = "".join(f"{part}/" for part in log.repository.root.relative_to(top).parts)
-        for changes in in_rounds(chosen):
-            patch += await as_patch(log.store, changes, prefix, summary=summary, binary=binary)
-    return patch
+        chosen[log] = [entry.changes for entry in entries if wanted is None or _is_by(entry, wanted)]
+    return await patch_of(chosen, summary=summary, binary=binary)
 
 
 def _keys_of(stored: StoredRun, step: str) -> set[str]:

@@ -110,16 +110,25 @@ class Attempt:
         return await self._supervisor.watch(self._work(agent), idle_timeout, idle_on_hub)
 
     async def _work(self, agent: Agent) -> str:
-        scope = self._scope
-        task = self._task
+        scope = self._delivery.inner_scope
+        recipe_variables = {name: value for name, value in scope.recipe_variables.items() if name not in agent.env}
         own_variables = await scope.agents.secrets.environment(agent)
+        env = process.environment(own_variables, recipe_variables, scope.own_variables)
+        if scope.isolation is None:
+            return await self._drive(agent, env)
+        with scope.isolation.entered(env) as redirection:
+            return await self._drive(agent, process.environment(env, redirection.variables))
+
+    async def _drive(self, agent: Agent, env: dict[str, str]) -> str:
+        scope = self._delivery.inner_scope
+        task = self._task
         message = {"type": "task_assignment", "task_id": scope.key, "instructions": self._opening.prompt}
         given = await scope.hub.seats.assign(alias=self._seat, assignment=json.dumps(message))
         assignment = Assignment(
             agent=agent,
             prompt=json.loads(given["assignment"])["instructions"],
             cwd=self._delivery.folder,
-            env=process.environment(own_variables, scope.own_variables, self._delivery.variables),
+            env=env,
             task=task.prompt,
             access=self._access,
             is_access_required=task.declared.access is not None,
@@ -128,7 +137,7 @@ class Attempt:
             inbox=scope.steering.from_now_on(self._rounds, self._steering_passed_on),
             steering=self._opening.steering_to_mail,
             transcripts=self._opening.transcripts,
-            in_worktree=task.declared.worktree,
+            in_worktree=scope.isolation is not None,
         )
         driver = driver_for(agent.kind)(assignment, self._notice)
         return await driver.work()
@@ -150,7 +159,7 @@ class Attempt:
         try:
             output = answers.parse(self._answer, declared.returns, chatty=True)
             if declared.verify:
-                await verify(declared.verify, self._scope, self._agent, self._delivery)
+                await verify(declared.verify, self._delivery.inner_scope, self._agent)
             self._remark_on_late_steering()
             result = succeeded(output, self._agent.name)
             self._scope.record(events.Accepted(result))

@@ -16,6 +16,7 @@ from junction.journal.results import Result, failed, parked
 from junction.process import clock
 from junction.runner.delivery import Conflict, Delivery
 from junction.runner.delivery.in_place import InPlace
+from junction.runner.delivery.kept import with_its_place
 from junction.runner.pieces import settled
 from junction.runner.scope import Scope
 from junction.runner.tasks.attempt import Attempt, Outcome
@@ -49,7 +50,7 @@ def _delivery_for(task: PreparedTask) -> Delivery:
     if task.declared.worktree:
         from junction.runner.delivery.merged import Merged
 
-        return Merged(task.scope, task.declared)
+        return Merged(task.scope, remembers=task.declared.remember)
     return InPlace(task.scope, task.declared)
 
 
@@ -93,8 +94,7 @@ class _FailoverLoop:
         if result.ok:
             return replace(result, changes=self._record.changes)
         if kept:
-            scope.warn(f"its work is kept in {kept}")
-            return replace(result, error=f"{str(result.error).rstrip('.')}.\nIts work is kept in {kept}")
+            return with_its_place(result, kept, scope)
         return result
 
     def _item(self) -> object:

@@ -4,23 +4,24 @@ import asyncio
 import sys
 from collections import ChainMap
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from graphlib import TopologicalSorter
 from itertools import count as count_up
 from typing import Any
 
-from junction import shell, templates
+from junction import process, shell, templates
 from junction.config import inputs, recipe
 from junction.config.recipe import Group, Recipe, Step, Uses
 from junction.journal import events, keys
 from junction.journal.results import Result, failed, succeeded
+from junction.journal.runs import RunNames
 from junction.runner import needs
 from junction.runner.fan_out import fan_out
 from junction.runner.limits import under_limits
 from junction.runner.pieces import finish_step, recall, run_piece, settled, within
-from junction.runner.scope import Scope
+from junction.runner.scheduler.siblings import Siblings, holds_up
+from junction.runner.scope import BoundPreparation, Scope
 from junction.runner.steps import perform
 from junction.text import count
 
@@ -29,23 +30,40 @@ async def run_recipe(entered: Recipe, values: dict[str, Any], outer: Scope) -> R
     """Its steps see nothing of a recipe that uses it."""
     names = {
         "inputs": values,
-        "run": {"id": outer.stored.id},
+        "run": RunNames(outer.stored),
         "workspace": str(outer.stored.workspace),
         "python": sys.executable,
         "shell": shell.program(),
         "here": str(entered.path.parent),
     }
-    scope = replace(outer, names=names, steps=_pending(entered.walk()))
+    scope = _with_settings_of(entered, replace(outer, names=names, steps=_pending(entered.walk())))
     _warn_of_few_vendors(entered, scope)
     result = await under_limits(entered, scope, partial(_run_steps, entered.steps))
     if not result.ok:
         return result
+    if result.stops:
+        return succeeded(result.output)
     if entered.output is not None:
         result = succeeded(scope.render(entered.output))
     error = scope.render(entered.error or "").strip()
     if error:
         return replace(result, status="failed", error=error, is_final=True)
     return result
+
+
+def _with_settings_of(entered: Recipe, scope: Scope) -> Scope:
+    """Its `env` adds to that of a recipe that uses it, and its `worktrees` replaces theirs."""
+    variables = scope.variables(entered.env)
+    preparation = scope.preparation
+    if entered.worktrees:
+        names = {**scope.names, "here": str(entered.worktrees.folder)}
+        preparation = BoundPreparation(entered.worktrees.setup, entered.worktrees.copy, names)
+    return replace(
+        scope,
+        environment=process.environment(scope.environment, variables),
+        recipe_variables={**scope.recipe_variables, **variables},
+        preparation=preparation,
+    )
 
 
 def _pending(steps: Iterable[Step]) -> dict[str, dict[str, object]]:
@@ -64,39 +82,7 @@ def _warn_of_few_vendors(entered: Recipe, scope: Scope) -> None:
 
 
 async def _run_steps(steps: tuple[Step, ...], scope: Scope) -> Result:
-    """After a failure nothing new starts, but what is under way may finish. Parking holds up only dependants."""
-    order = TopologicalSorter({position: step.waits_for for position, step in enumerate(steps)})
-    order.prepare()
-    results: dict[int, Result] = {}
-    stops: list[Result] = []
-
-    async def run(position: int) -> None:
-        step = steps[position]
-        result = await _run_step(step, scope)
-        results[position] = result
-        if _holds_up(step, result):
-            stops.append(Result(result.status, error=f"{step.id}: {result.error}", is_final=result.is_final))
-        if result.status != "parked":
-            order.done(position)
-            start_ready()
-
-    def start_ready() -> None:
-        if not any(stop.status == "failed" for stop in stops):
-            for position in sorted(order.get_ready()):
-                group.create_task(run(position))
-
-    async with asyncio.TaskGroup() as group:
-        start_ready()
-    if stops:
-        failures = [stop for stop in stops if stop.status == "failed"]
-        return (failures or stops)[0]
-    last = results[len(steps) - 1]
-    return succeeded(last.output, last.agent)
-
-
-def _holds_up(step: Step, result: Result) -> bool:
-    """Whether what comes after the step cannot go on."""
-    return result.status == "parked" or not (result.ok or step.continue_on_error)
+    return await Siblings(steps, scope, _run_step).run()
 
 
 async def _run_step(step: Step, outer: Scope) -> Result:
@@ -142,24 +128,45 @@ async def _unless_skipped(step: Step, scope: Scope) -> Result:
     if step.condition is not None and not scope.holds(step.condition):
         return Result("skipped")
     scope.record(events.StepStarted(scope.label))
-    if scope.snapshots and needs.action_may_write(step.action, scope.settings):
-        async with scope.snapshots.around(scope.key):
-            return await _run_items(step, scope)
-    return await _run_items(step, scope)
+    async with _snapshots_around(step, scope):
+        return await _run_items(step, scope)
+
+
+def _snapshots_around(step: Step, scope: Scope) -> AbstractAsyncContextManager[None]:
+    if scope.snapshots and needs.may_write(step, scope.settings):
+        return scope.snapshots.around(scope.key)
+    return nullcontext()
 
 
 async def _run_items(step: Step, scope: Scope) -> Result:
     if step.for_each is None:
-        return await _run_rounds(step, scope)
+        return await _run_in_its_place(step, scope)
 
     async def run_item(item: Scope) -> Result:
         # Items that run at once must not see each other's steps.
         own = ChainMap(_pending(step.walk()), scope.steps)
-        return await _run_rounds(step, replace(item, steps=own, has_steps_inside=scope.has_steps_inside))
+        return await _run_in_its_place(step, replace(item, steps=own, has_steps_inside=scope.has_steps_inside))
 
     items = scope.listing("for_each", step.for_each)
     at_once = scope.whole_number("parallel", step.parallel)
     return await fan_out(scope, items, "item", at_once, run_item)
+
+
+async def _run_in_its_place(step: Step, scope: Scope) -> Result:
+    """All rounds and tries of an item share one tree."""
+    if not (step.branch or step.worktree):
+        return await _run_rounds(step, scope)
+    from junction.runner.delivery.isolated import run_isolated
+
+    # Its folder says which repository the tree is made from.
+    outer = scope.inside(step.cwd)
+    plain = replace(step, cwd=None, branch=None, worktree=False)
+
+    async def run_inside(inner: Scope) -> Result:
+        async with _snapshots_around(plain, inner):
+            return await _run_rounds(plain, inner)
+
+    return await run_isolated(step, outer, run_inside)
 
 
 async def _run_rounds(step: Step, scope: Scope) -> Result:
@@ -171,7 +178,7 @@ async def _run_rounds(step: Step, scope: Scope) -> Result:
         this_round = scope.part(f"#{number}", round=number)
         result = await run_piece(this_round, partial(_run_tries, step))
         scope.steps[step.id] = vars(result)
-        if _holds_up(step, result) or this_round.holds(step.until):
+        if holds_up(step, result) or result.stops or this_round.holds(step.until):
             return result
     error = f"`until` was still false after {count(most, 'round')}"
     return replace(result, status="failed", error=error, is_final=result.ok)

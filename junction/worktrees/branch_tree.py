@@ -1,0 +1,128 @@
+"""A worktree that starts from a commit, and so holds nothing that the user has not committed."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from junction import files
+from junction.errors import JunctionError
+from junction.git import git, names, places
+from junction.git.repository import Repository
+from junction.snapshots.index import Index
+from junction.snapshots.snapshot import Snapshot, parents_of_all
+from junction.worktrees import leftovers, own_repository
+from junction.worktrees.leftovers import CannotLand
+from junction.worktrees.prepared import Prepared
+
+# Running the tests makes these, and not every project ignores them.
+_CACHES = """
+__pycache__/
+*.py[co]
+*.egg-info/
+.*_cache/
+.hypothesis/
+.coverage
+.tox/
+.nox/
+.venv/
+node_modules/
+.DS_Store
+"""
+
+
+class BranchTree:
+    def __init__(self, path: Path, records: Path, users: Repository, base: str, branch: str) -> None:
+        """`records` is a folder out of the agent's way."""
+        self.path = path
+        self.records = records
+        self.users = users
+        self.base = base
+        self.branch = branch
+
+    @property
+    def root(self) -> Path:
+        return self.users.root
+
+    @property
+    def variables(self) -> dict[str, str | None]:
+        return own_repository.variables(self.path, self.records)
+
+    @property
+    def _first_index(self) -> Path:
+        """The index as the checkout left it. Whatever an agent does to the tree's own, this one tells the truth."""
+        return self.records / "index"
+
+    async def create(self) -> None:
+        files.remove_folder(self.records)
+        files.make_folder(self.records)
+        files.make_folder(self.path)
+        await self.set_up_repository(self.path, self.records)
+        await git(self.path, "read-tree", "--reset", "-u", self.base, env=places(self.path / ".git", self.path, None))
+        shutil.copy2(self.path / ".git/index", self._first_index)
+
+    def reopen(self) -> None:
+        """The workspace may have moved."""
+        own_repository.borrow_objects(self.path, self.users)
+
+    async def mend_repository(self) -> None:
+        if own_repository.is_missing(self.path):
+            await self.set_up_repository(self.path, self.records)
+
+    async def set_up_repository(self, holder: Path, settings_folder: Path) -> None:
+        """Make a `.git` in the holder that is on the branch, at its base."""
+        await own_repository.set_up(holder, self.users, settings_folder)
+        own = holder / ".git"
+        (own / "info").mkdir(exist_ok=True)
+        with (own / "info/exclude").open("a", encoding="utf-8") as exclude:
+            exclude.write(_CACHES)
+        ref = f"refs/heads/{self.branch}"
+        (own / ref).parent.mkdir(parents=True, exist_ok=True)
+        (own / ref).write_text(f"{self.base}\n")
+        (own / "HEAD").write_bytes(os.fsencode(f"ref: {ref}\n"))
+        if self._first_index.exists():
+            shutil.copy2(self._first_index, own / "index")
+
+    async def differing(self) -> set[str]:
+        """The files in which it may differ from the user's checkout."""
+        edited = await self.users.git("diff-index", "-z", "--name-only", "--no-renames", self.base, "--")
+        untracked = await self.users.git("ls-files", "-z", "--others", "--exclude-standard")
+        return {*names(edited), *names(untracked), *await self._changed_tracked_files()}
+
+    async def work(self) -> list[str]:
+        """The files that are to be committed, deleted ones among them. Raises CannotLand."""
+        if self.path.is_symlink() or not self.path.is_dir():
+            raise CannotLand(f"its worktree {self.path} has been deleted")
+        prepared = Prepared.load(self.path, self.records)
+        index = await Index.read(self.users, self.path, self._first_index)
+        excluded = [f"--exclude={pattern}" for pattern in _CACHES.split()]
+        new = names(await self._ask("ls-files", "-z", "--others", "--exclude-standard", *excluded))
+        repositories = [path.removesuffix("/") for path in new if path.endswith("/")]
+        await leftovers.refuse_work_in_repositories(self.path, [*repositories, *index.submodules], index.submodules)
+        changed = await self._changed_tracked_files()
+        return [path for path in [*changed, *new] if not prepared.stays_behind(path)]
+
+    async def holds_work(self) -> bool:
+        if not self.path.is_dir():
+            return False
+        with suppress(JunctionError, OSError):
+            if await self.work():
+                return True
+            return await leftovers.exist(self.path, self.records, self.base, await self._files_of(self._first_index))
+        return True
+
+    async def keep_leftovers(self, committed_index: Path, destination: Path) -> None:
+        """After the commit: move what is not in it, and is not disposable, to this folder."""
+        await leftovers.keep(self.path, self.records, self.base, await self._files_of(committed_index), destination)
+
+    async def _files_of(self, index_file: Path) -> Snapshot:
+        index = await Index.read(self.users, self.path, index_file)
+        folders = dict.fromkeys(parents_of_all(index.blobs), 0)
+        return Snapshot(index.blobs, folders=folders, left_out=dict.fromkeys(index.submodules, "repository"))
+
+    async def _changed_tracked_files(self) -> list[str]:
+        listing = ("diff", "-z", "--name-only", "--no-renames", "--no-relative", "--ignore-submodules", "--")
+        return names(await self._ask(*listing))
+
+    async def _ask(self, *arguments: str) -> bytes:
+        return await self.users.git("-c", "core.splitIndex=false", *arguments, files=self.path, index=self._first_index)

@@ -1,0 +1,90 @@
+"""The files that `worktrees: {copy, setup}` has put into a worktree. They are no part of the work done there."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from junction import files
+
+Stamps = dict[str, list[int]]
+"""By a file's path in the tree, its size and time. Whoever writes the file changes these."""
+
+_RECORD = "prepared.json"
+_NEVER_COPIED = frozenset({".git", files.OWN_FOLDER})
+
+
+@dataclass
+class Prepared:
+    tree: Path
+    copied: set[str] = field(default_factory=set)
+    stamps: Stamps = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, tree: Path, records: Path) -> "Prepared":
+        if not (records / _RECORD).exists():
+            return cls(tree)
+        stored = json.loads((records / _RECORD).read_bytes())
+        return cls(tree, set(stored["copied"]), stored["stamps"])
+
+    def save(self, records: Path) -> None:
+        files.replace(records / _RECORD, json.dumps({"copied": sorted(self.copied), "stamps": self.stamps}))
+
+    def is_untouched(self, path: str) -> bool:
+        """Whether the preparation made this file, and nobody has written it since."""
+        return path in self.stamps and self.stamps[path] == _stamp(self.tree / path)
+
+    def stays_behind(self, path: str) -> bool:
+        """A copied file may hold secrets, so it is not delivered even if the work has changed it."""
+        return path in self.copied or self.is_untouched(path)
+
+    def copy(self, patterns: Iterable[str], source: Path, root: Path) -> None:
+        """The patterns start at `source`, in the repository at `root`. What the tree has already stays as it is."""
+        for original in _matching_files(patterns, source):
+            path = original.relative_to(root).as_posix()
+            copy = self.tree / path
+            if os.path.lexists(copy) or not copy.parent.resolve().is_relative_to(self.tree.resolve()):
+                continue
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            # Through a link to a file, the work could change the user's.
+            shutil.copy2(original, copy, follow_symlinks=original.is_file())
+            self.copied.add(path)
+
+    def note_changes_since(self, before: Stamps) -> None:
+        self.stamps = {path: stamp for path, stamp in stamps_of(self.tree).items() if stamp != before.get(path)}
+
+
+def stamps_of(tree: Path) -> Stamps:
+    return {path.relative_to(tree).as_posix(): _stamp(path) for path in _files_in(tree)}
+
+
+def _stamp(path: Path) -> list[int]:
+    with suppress(OSError):
+        status = path.lstat()
+        return [status.st_size, status.st_mtime_ns]
+    return []
+
+
+def _matching_files(patterns: Iterable[str], source: Path) -> Iterator[Path]:
+    for pattern in patterns:
+        for found in source.glob(pattern):
+            if not _NEVER_COPIED.isdisjoint(found.relative_to(source).parts):
+                continue
+            if found.is_dir():
+                yield from _files_in(found)
+            elif found.is_file():
+                yield found
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Links count as files, and are not followed."""
+    for entry in os.scandir(folder):
+        if entry.name in _NEVER_COPIED:
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from _files_in(Path(entry.path))
+        elif entry.is_symlink() or entry.is_file():
+            yield Path(entry.path)

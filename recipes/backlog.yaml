@@ -1,0 +1,197 @@
+name: backlog
+description: Implement, check and review each ticket in a folder, and deliver each as a branch of its own.
+
+inputs:
+  tickets: {description: "The folder. The file NAME.md becomes the branch junction/NAME."}
+  check: {description: "A shell command that must pass, such as: make test"}
+  parallel: {default: 1, description: How many tickets are worked on at once.}
+  rounds: {default: 4, description: The most rounds of review for each ticket.}
+  push: {default: false, description: Push the new branches to the remote at the end.}
+  remote: {default: origin, description: Where `push` pushes.}
+
+steps:
+  - id: listing
+    returns: json
+    run:
+      - "{{ python }}"
+      - -I
+      - -c
+      - |
+        import json, re, subprocess, sys
+        from pathlib import Path
+
+        folder = Path(sys.argv[1]).expanduser().absolute()
+        if not folder.is_dir():
+            sys.exit(f"there is no folder {folder}")
+        asking = ["git", "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/junction"]
+        listed = subprocess.run(asking, stdout=subprocess.PIPE, encoding="utf-8", errors="replace")
+        if listed.returncode:
+            sys.exit(listed.returncode)
+
+        def in_natural_order(path):
+            return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
+
+        tickets = {}
+        for path in sorted(folder.iterdir(), key=in_natural_order):
+            if path.name.startswith(".") or path.name.endswith("~") or not path.is_file():
+                continue
+            # Git allows none of these in a branch's name.
+            name = re.sub(r"(?:[\0- \x7f~^:?*\[\\]|\.\.+|@\{|\.(?=lock$|$))+", "-", path.stem)
+            branch = f"junction/{name}"
+            if branch in tickets:
+                sys.exit(f"{tickets[branch]['name']} and {path.name} would both become {branch}; rename one of them")
+            is_delivered = branch in listed.stdout.splitlines()
+            tickets[branch] = {"name": path.name, "path": str(path), "branch": branch, "is_delivered": is_delivered}
+        if not tickets:
+            sys.exit(f"there are no tickets in {folder}")
+        print(json.dumps(list(tickets.values())))
+      - "{{ inputs.tickets }}"
+
+  # If the check fails already, no ticket could pass. `branch` gives it a clean tree, and as it ends with no change,
+  # no branch is made.
+  - id: baseline
+    if: steps.listing.output | rejectattr("is_delivered") | list
+    branch: junction/baseline-{{ run.id }}
+    steps:
+      - id: first_check
+        run: ["{{ shell }}", -c, "exec >&2; {{ inputs.check | strict }}"]
+        continue_on_error: true
+      - id: tidy
+        run: git reset --quiet --hard && git clean --quiet -d --force
+
+  - id: broken
+    if: steps.first_check.status == "failed"
+    fail: "The check fails before any change, so no ticket was begun. It {{ steps.first_check.error }}"
+
+  - id: tickets
+    for_each: steps.listing.output | rejectattr("is_delivered") | list
+    parallel: "{{ inputs.parallel }}"
+    continue_on_error: true
+    branch: "{{ item.branch }}"
+    commit: |
+      {{ steps.ticket.output.title }}
+
+      {{ steps.implement.output }}
+    steps:
+      - id: ticket
+        returns: json
+        run:
+          - "{{ python }}"
+          - -I
+          - -c
+          - |
+            import codecs, json, re, sys
+            from pathlib import Path
+
+            path = Path(sys.argv[1])
+            content = path.read_bytes()
+            encoding = "utf-8-sig"
+            if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                encoding = "utf-16"
+            text = content.decode(encoding, errors="replace").replace("\r\n", "\n").strip()
+            if not text:
+                sys.exit("the ticket is empty")
+            if "\0" in text:
+                sys.exit("the ticket is not text")
+            front_matter, body = re.fullmatch(r"(---\n.*?\n---(?:\n|$)|)(.*)", text, re.DOTALL).groups()
+            declared = re.search(r"^title: *([\"']?)(.+?)\1 *$", front_matter, re.MULTILINE)
+            first_line = body.strip().partition("\n")[0]
+            title = re.sub(r"^#+\s+|\s+#+$", "", first_line.strip())
+            if declared:
+                title = declared[2]
+            print(json.dumps({"title": title or path.stem, "text": text}))
+          - "{{ item.path }}"
+
+      - id: implement
+        uses: implement
+        with:
+          task: "{{ steps.ticket.output.text }}"
+          check: "{{ inputs.check }}"
+          rounds: "{{ inputs.rounds }}"
+
+  - id: push
+    if: inputs.push
+    for_each: steps.tickets.results | map(attribute="branch") | select | list
+    continue_on_error: true
+    run: [git, push, --quiet, --, "{{ inputs.remote }}", "refs/heads/{{ item }}"]
+
+output: |
+  {%- macro money(work) -%}
+    {%- if work.cost_usd is not none %}${{ "%.2f" | format(work.cost_usd) }}
+    {%- elif work.reported_cost_usd %}at least ${{ "%.2f" | format(work.reported_cost_usd) }}
+    {%- else %}not reported
+    {%- endif -%}
+  {%- endmacro -%}
+  {%- set rows = steps.tickets.results -%}
+  {%- set delivered = rows | selectattr("branch") | list -%}
+  {%- set earlier = steps.listing.output | selectattr("is_delivered") | list -%}
+  {{ delivered | length }} delivered, {{ rows | length - delivered | length }} failed
+  {%- if earlier %}, {{ earlier | length }} skipped{% endif %}.
+  {% for row in rows %}
+  {% if row.branch -%}
+  {{ row.item.name }}: delivered as {{ row.branch }}
+    {{ row.work.files }} file{{ "s" if row.work.files != 1 else "" }}, +{{ row.work.added }} -{{ row.work.removed }}
+  {%- else -%}
+  {{ row.item.name }}: FAILED
+    {{ (row.error or "The agents changed nothing.") | indent(2) }}
+  {%- endif %}
+  {%- if row.work.agents.get("write") %}
+    Written by {{ row.work.agents.write | join(" and ") }}.
+  {%- endif %}
+  {%- if row.work.agents.get("review") %} Reviewed by {{ row.work.agents.review | join(" and ") }}
+  {%- if row.work.independence %} ({{ row.work.independence }}){% endif %}.
+  {%- endif %}
+  {%- for takeover in row.work.takeovers %}
+    Takeover: {{ takeover.to }} took over from {{ takeover["from"] }} ({{ takeover.kind }}).
+  {%- endfor %}
+  {%- if row.work.attempts %}
+    Cost: {{ money(row.work) }}
+    {%- if row.work.input_tokens %}, for {{ "{:,}".format(row.work.input_tokens + row.work.output_tokens) }} tokens{% endif %}.
+  {%- endif %}
+  {%- if row.error %}
+    To try again: junction resume {{ run.id }} --retry-failed
+  {%- elif not row.branch %}
+    To try again, make the ticket clearer and repeat your `junction run backlog` command.
+  {%- endif %}
+  {% endfor %}
+  {%- for ticket in earlier %}
+  {{ ticket.name }}: skipped, since {{ ticket.branch }} exists
+  {%- endfor %}
+  {%- for row in steps.push.results or [] %}
+  {% if row.error %}Pushing {{ row.item }} FAILED: {{ row.error }}{% else %}Pushed {{ row.item }}.{% endif %}
+  {%- endfor %}
+
+error: |
+  {%- set failed = steps.tickets.results | rejectattr("branch") | map(attribute="item.name") | list -%}
+  {%- if failed %}not delivered: {{ failed | join(", ") }}
+  {%- elif steps.push.error %}not all branches were pushed
+  {%- endif %}
+
+drills:
+  - name: one failed ticket does not stop the others
+    inputs: {tickets: tickets, check: make test, rounds: 1}
+    script:
+      - step: listing
+        answer:
+          - {name: a.md, path: a.md, branch: junction/a, is_delivered: false}
+          - {name: b.md, path: b.md, branch: junction/b, is_delivered: false}
+          - {name: c.md, path: c.md, branch: junction/c, is_delivered: true}
+      - {step: first_check}
+      - {step: tidy}
+      - {step: ticket, when: a.md, answer: {title: Go faster, text: Go faster.}}
+      - {step: ticket, when: b.md, answer: {title: Be quiet, text: Be quiet.}}
+      - {step: implement.write, answer: Done., files: {cli.py: "changed\n"}}
+      - {step: implement.review, when: Go faster., answer: {approved: false, findings: [It is slower.]}}
+      - {step: implement.review, answer: {approved: true, findings: []}}
+    expect:
+      - status == "failed" and "1 delivered, 1 failed, 1 skipped" in output
+      - ("delivered as junction/b" in output and "--retry-failed" in output)
+      - ("cli.py" not in files)
+
+  - name: a check that fails already stops the run
+    inputs: {tickets: tickets, check: make test}
+    script:
+      - {step: listing, answer: [{name: a.md, path: a.md, branch: junction/a, is_delivered: false}]}
+      - {step: first_check, exit_code: 2}
+      - {step: tidy}
+    expect: status == "failed" and "before any change" in error
