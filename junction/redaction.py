@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from junction.text import without_colours
+
 MASK = "[redacted]"
 TOKEN_PREFIX = "jct_"
 """Every secret that a hub makes starts with this, so none has to be registered here."""
@@ -109,6 +111,15 @@ class Redactor:
         return value
 
     def _mask(self, text: str) -> str:
+        """A text loses its colours if they hide a secret, as they do within it or right before it."""
+        text = self._mask_as_written(text)
+        if "\x1b" not in text:
+            return text
+        colourless = without_colours(text)
+        masked = self._mask_as_written(colourless)
+        return text if masked == colourless else masked
+
+    def _mask_as_written(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, MASK)
         for prefix, rest in _KEY_FORMATS.items():

@@ -6,6 +6,12 @@ from collections.abc import Iterable, Sequence
 
 # Control codes other than tab and newline, and the marks that reorder a line.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_COLOUR = re.compile(r"\x1b(?:\[[0-?]*+[@-~]|\(B)")
+
+
+def without_colours(text: str) -> str:
+    """Any other escape becomes a sign, so that what is left cannot form a new code."""
+    return _COLOUR.sub("", text).replace("\x1b", "␛")
 
 
 def printable(text: str) -> str:

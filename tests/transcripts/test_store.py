@@ -28,6 +28,18 @@ def test_records_come_back_redacted_and_a_torn_end_is_passed_over(tmp_path):
     assert stored[1].arguments == {"env": [{"key": "[redacted]"}]} and SECRET not in (tmp_path / "t").read_text()
 
 
+@pytest.mark.parametrize(
+    "coloured",
+    [
+        "\x1b[0;32msk-ant-" + "a1" * 20 + "\x1b[0m",
+        f"\x1b[01;31m\x1b[K{SECRET[:7]}\x1b[m\x1b[K{SECRET[7:]}",
+        f"{SECRET[:7]}\x1b(B\x1b[38:5:1m{SECRET[7:]}",
+    ],
+)
+def test_colours_hide_no_secret(tmp_path, coloured):
+    assert written(tmp_path / "t", events.ToolReturned("1", coloured, False))[0].output == "[redacted]"
+
+
 def test_a_transcript_that_cannot_be_written_fails_nothing(tmp_path):
     transcript = Transcript(tmp_path, Redactor({}))
 
