@@ -1,11 +1,14 @@
 """What the transcripts of a task come to. It is kept up as the records come, so that a takeover need read nothing."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from junction.agents import events
 from junction.agents.records import Began, Record
-from junction.transcripts.commands import Commands, files_read_by
+from junction.transcripts import shell
+from junction.transcripts.blocks import Block, blocks_of
+from junction.transcripts.commands import Commands
 from junction.transcripts.findings import Findings
 from junction.transcripts.ranking import Line, Ranking, shape_of
 from junction.transcripts.wording import inline
@@ -17,12 +20,16 @@ _LONGEST_MESSAGE_READ = 2**18
 _MOST_EDITS = 200
 _LONGEST_EDIT = 4000
 _THOUGHT_BIAS = -1.5
-_LIST_ITEM = r"(?:[ \t]*(?:[-*]|\d+[.)]) .*(?:\n|\Z))"
-_STATED_PLAN = re.compile(
-    rf"^.{{0,120}}\b(?:plan|steps|to.?do|remaining)\b.{{0,60}}\n+{_LIST_ITEM}{{2,}}"
-    r"|^(?:[ \t]*[-*] \[[ x~]\] .*(?:\n|\Z)){2,}"
-    r"|(?:^\W{0,4}|\b(?:my|the|new|updated|revised) )plan(?: now)?(?:\W{0,2}:| is\b).+",
-    re.IGNORECASE | re.MULTILINE,
+_WHOSE = r"(?:^\W{0,6}|\b(?:my|our|the|a|new|updated|revised|current|final|implementation|action) )"
+_TITLE_OF_A_PLAN = re.compile(
+    rf"(?:{_WHOSE}plan(?: (?:now|is|for|to|of|from|going)\b.*| \(.*)?|\bto.?dos?(?: list)?|\bwhat(?:'s| is) left"
+    r"|\b(?:next|remaining) (?:steps|work|tasks)|^\W{0,6}(?:steps|(?:still )?remaining))\W*+$",
+    re.IGNORECASE,
+)
+_HINTS_AT_A_PLAN = re.compile(r"\b(?:plan|steps|to.?do|remaining)\b", re.IGNORECASE)
+_CHECKBOX = re.compile(r" *+[-*] \[[ xX~]\] ")
+_PLAN_IN_A_SENTENCE = re.compile(
+    rf"{_WHOSE}plan(?: now)?(?:(?P<sure>\W{{0,2}}:| is(?: now)?(?::| to\b))| is\b).+", re.I
 )
 
 
@@ -33,6 +40,8 @@ class Plan:
     items: dict[str, events.PlanItem] = field(default_factory=dict)
     stated: str = ""
     """One that it has only written down in a message, as a model without a tool for plans does."""
+    is_surely_stated: bool = False
+    """The message has called it a plan, and has not just used such a word."""
 
 
 @dataclass
@@ -58,6 +67,8 @@ class Digest:
         self.open_calls: dict[str, events.ToolCalled] = {}
         """Those that had not returned when the last agent to do anything stopped."""
         self.last_action: tuple[events.ToolCalled, events.ToolReturned] | None = None
+        self.acting_turn = 0
+        """The turn that those two belong to. A program that came after it shows no calls."""
         self.last_words = ""
         self.calls = 0
         self._conversation = ""
@@ -76,66 +87,76 @@ class Digest:
             case events.InConversation():
                 self._conversation = record.id
             case events.Said():
-                self._note_work()
+                self._note_acting()
                 self._read_message(record.text)
             case events.Thought():
-                self.findings.read(record.text[:_LONGEST_MESSAGE_READ], self.turn, bias=_THOUGHT_BIAS)
+                self._read(record.text, "{} thought", is_own=True, bias=_THOUGHT_BIAS)
             case events.Printed(is_error_output=False):
                 self._read_output(record.text)
             case events.ToolCalled():
-                self._note_work()
+                self._note_acting()
                 self.calls += 1
                 self.open_calls[record.id] = record
             case events.ToolReturned() if record.id in self.open_calls:
                 self._note_action(self.open_calls.pop(record.id), record)
             case events.Planned():
-                self._note_work()
+                self._note_acting()
                 self._note_plan(record)
 
     def _note_work(self) -> None:
-        if self.turn not in self.last_turn_at_work.values():
-            self.last_turn_at_work[self.agents[-1]] = self.turn
+        self.last_turn_at_work[self.agents[-1]] = self.turn
+
+    def _note_acting(self) -> None:
+        self._note_work()
+        if self.acting_turn != self.turn:
+            self.acting_turn = self.turn
             self.open_calls.clear()
             self.last_action = None
 
+    def _read(self, text: str, source: str, *, is_own: bool, bias: float = 0) -> list[Block]:
+        """`source` has a blank for the agent's name."""
+        blocks = blocks_of(text[:_LONGEST_MESSAGE_READ])
+        self.findings.read(blocks, self.turn, source.format(self.agents[-1]), is_own=is_own, bias=bias)
+        return blocks
+
     def _read_message(self, text: str) -> None:
         self.last_words = text[-LAST_WORDS_LENGTH:]
-        text = text[:_LONGEST_MESSAGE_READ]
-        self.findings.read(text, self.turn)
-        stated = _STATED_PLAN.findall(text)
-        if stated:
-            self._plan().stated = stated[-1].strip()
+        for stated, is_sure in _stated_plans(self._read(text, "{} wrote", is_own=True)):
+            plan = self._plan()
+            if is_sure or not plan.is_surely_stated:
+                plan.stated = stated
+                plan.is_surely_stated = is_sure
 
     def _read_output(self, text: str) -> None:
+        self._note_work()
         if self._printed == 0:
             self.last_words = ""
         self.last_words = (self.last_words + text)[-LAST_WORDS_LENGTH:]
-        self.findings.read(text[: max(0, _MOST_PRINTED_READ - self._printed)], self.turn)
+        self._read(text[: max(0, _MOST_PRINTED_READ - self._printed)], "{} printed", is_own=False)
         self._printed += len(text)
 
     def _note_action(self, call: events.ToolCalled, result: events.ToolReturned) -> None:
         self.last_action = call, result
         if call.action == "run":
-            self.commands.note(call.subject, result, self.turn)
+            self.commands.note(call, result, self.turn)
         if result.has_failed:
             return
         match call.action:
             case "run":
-                for path in files_read_by(call.subject):
+                for path in shell.parse(call.subject).files_read:
                     self._note_reading(path)
             case "read":
                 self._note_reading(call.subject)
             case "edit":
                 self._note_edit(call)
             case "delegate":
-                self.findings.read(result.output[:_LONGEST_MESSAGE_READ], self.turn)
+                self._read(result.output, "A sub-agent of {} reported", is_own=False)
 
     def _note_reading(self, path: str) -> None:
         # A file that it came back to mattered.
         worth = min(self.files_read.times_seen(path), 2) / 2
-        self.files_read.add(
-            path, Line(inline(path), "", worth, self.calls, self.turn, shape_of(path.replace("/", " ")))
-        )
+        shape = shape_of(path.replace("/", " "))
+        self.files_read.add(path, Line(inline(path), "", worth, self.calls, self.turn, (shape,)))
 
     def _note_edit(self, call: events.ToolCalled) -> None:
         if call.subject not in self.edits and len(self.edits) >= _MOST_EDITS:
@@ -166,3 +187,17 @@ class Digest:
         plan.turn = self.turn
         self.plans[self._conversation] = plan
         return plan
+
+
+def _stated_plans(blocks: list[Block]) -> Iterator[tuple[str, bool]]:
+    """What may be a plan in a message, and whether it surely is one."""
+    for block in blocks:
+        if block.kind == "prose":
+            found = _PLAN_IN_A_SENTENCE.search(" ".join(block.parts))
+            if found:
+                yield found[0], bool(found["sure"])
+        elif block.kind == "list":
+            has_checkboxes = len(block.parts) > 1 and all(map(_CHECKBOX.match, block.parts))
+            is_sure = has_checkboxes or _TITLE_OF_A_PLAN.search(block.lead) is not None
+            if is_sure or _HINTS_AT_A_PLAN.search(block.lead):
+                yield "\n".join([block.lead, *block.parts]).strip(), is_sure

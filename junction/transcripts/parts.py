@@ -15,7 +15,8 @@ from junction.transcripts.wording import inline
 _MOST_FOR_THE_PLAN = 5000
 _MOST_FOR_FAILURES = 14_000
 _MOST_FOR_DETAILS_OF_FAILURES = 5000
-_LEAST_FOR_A_FAILURE = 70
+_LEAST_FOR_A_FAILURE = 120
+_LEAST_FOR_A_COMMAND = 50
 _ROUTINE_COMMAND = -0.1
 _FAILURE_FRAME = len("- `` failed (exit 100)\n  | \n")
 _SHORT_LAST_WORDS = 1200
@@ -62,7 +63,7 @@ def parts_of(digest: Digest, circumstances: Circumstances, room: int, after_turn
         "doing": _doing(digest, after_turn),
         "plan": _plan(digest, after_turn),
         "findings": _findings(digest, after_turn, known),
-        "failures": _failures(digest, after_turn, min(_MOST_FOR_FAILURES, room * 2 // 3)),
+        "failures": _failures(digest, after_turn, room),
         "commands": _ranked("command", digest.commands, after_turn),
         "files_read": _ranked("file read", digest.files_read, after_turn),
         "changes": _in_order("change", [Line(inline(change, 300)) for change in circumstances.changes]),
@@ -71,21 +72,16 @@ def parts_of(digest: Digest, circumstances: Circumstances, room: int, after_turn
         "last_words": last_words,
         "mail": _latest_first("message", [_message(f"From {m['from']}:", m["message"]) for m in circumstances.mail]),
     }
-    best = {
-        "clear findings": digest.findings.count_above(CLEAR, sections["findings"].lines),
-        "findings": digest.findings.count_above(NARRATION, sections["findings"].lines),
-        "commands": digest.commands.count_above(_ROUTINE_COMMAND, sections["commands"].lines),
-    }
-    _share_out(sections, room, best)
+    _share_out(sections, room)
     left_out = [section.left_out() for section in sections.values() if section.left_out()]
     return Parts(**{name: section.texts() for name, section in sections.items()}, left_out=left_out)
 
 
-def _share_out(sections: dict[str, Section], room: int, worthwhile: dict[str, int]) -> None:
-    """Each part first gets a share, so that none crowds out the others. What is left goes to the findings first.
-
-    `worthwhile` says how many of the best lines of a part are more than routine.
-    """
+def _share_out(sections: dict[str, Section], room: int) -> None:
+    """Each part first gets a share, so that none crowds out the others. What is left goes to the findings first."""
+    clear_findings = sections["findings"].count_above(CLEAR)
+    findings = sections["findings"].count_above(NARRATION)
+    commands = sections["commands"].count_above(_ROUTINE_COMMAND)
 
     def show(name: str, most: int = room, best: int | None = None) -> None:
         nonlocal room
@@ -100,20 +96,21 @@ def _share_out(sections: dict[str, Section], room: int, worthwhile: dict[str, in
 
     show("doing")
     show("plan", _MOST_FOR_THE_PLAN)
-    show("failures", _MOST_FOR_FAILURES)
+    show("failures")
     show("last_words")
     show("notes", 3000)
     show("changes", 2000)
     show("mail", 2000)
-    show("findings", 7000, worthwhile["clear findings"])
+    show("findings", 7000, clear_findings)
+    detail("failures", room - 3 * _TASTE_OF_BULK)
     show_unless_bulky("commands", 5000)
     show_unless_bulky("files_read", 2500)
     show_unless_bulky("diff", 2500)
     detail("failures")
-    show("findings", best=worthwhile["clear findings"])
-    show("findings", room // 2, worthwhile["findings"])
-    show("commands", room * 2 // 3, worthwhile["commands"])
-    show("findings", best=worthwhile["findings"])
+    show("findings", best=clear_findings)
+    show("findings", room // 2, findings)
+    show("commands", room * 2 // 3, commands)
+    show("findings", best=findings)
     for name in ("plan", "notes", "mail", "changes"):
         show(name)
         detail(name)
@@ -143,17 +140,22 @@ def _ranked(noun: str, ranking: Ranking, after_turn: int) -> Section:
 
 def _findings(digest: Digest, after_turn: int, known: str) -> Section:
     section = _ranked("sentence", digest.findings, after_turn)
-    new = [line for line in section.lines if line.short not in known]
+    new = [line for line in section.lines if " ".join(line.short.split()) not in known]
     return Section(section.noun, new, section.total - (len(section.lines) - len(new)))
 
 
 def _doing(digest: Digest, after_turn: int) -> Section:
+    if digest.acting_turn <= after_turn:
+        return Section("action", [])
+    who, whose = "It", "Its"
+    if digest.acting_turn < max(digest.last_turn_at_work.values()):
+        who = f"Earlier, {inline(digest.agents[digest.acting_turn - 1])}"
+        whose = f"{who}'s"
     lines = []
-    if max(digest.last_turn_at_work.values(), default=0) > after_turn:
-        for call in list(digest.open_calls.values())[-5:]:
-            lines.append(Line(f"It was {wording.doing(call, 400)}, and had no result yet. That may be half done."))
-        if digest.last_action:
-            lines.append(Line(f"Its last finished action: {wording.done(*digest.last_action)}"))
+    for call in list(digest.open_calls.values())[-5:]:
+        lines.append(Line(f"{who} was {wording.doing(call, 400)}, and had no result yet. That may be half done."))
+    if digest.last_action:
+        lines.append(Line(f"{whose} last finished action: {wording.done(*digest.last_action)}"))
     return _in_order("action", lines)
 
 
@@ -182,11 +184,26 @@ def _lines_of_plan(plan: Plan, age: int) -> list[Line]:
 
 
 def _failures(digest: Digest, after_turn: int, room: int) -> Section:
-    """The more there are, the shorter each is, so that all arrive."""
+    """The more there are, the shorter each is, so that all arrive. In the end each is only its command."""
     failures = [failure for failure in digest.commands.open_failures.values() if failure.turn > after_turn]
-    shorts = _sharing(room, [failure.with_its_best(1) for failure in failures], most_for_one=500)
-    longs = _sharing(sum(map(len, shorts)) + _MOST_FOR_DETAILS_OF_FAILURES, failures, most_for_one=3000)
+    share = min(_MOST_FOR_FAILURES, room * 2 // 3)
+    shorts = _sharing(share, [failure.with_its_best(1) for failure in failures], most_for_one=500)
+    length = sum(len(short) + len("- \n") for short in shorts)
+    if length <= share:
+        longs = _sharing(length + _MOST_FOR_DETAILS_OF_FAILURES, failures, most_for_one=3000)
+    else:
+        longs = shorts
+        width = max(_LEAST_FOR_A_COMMAND, (room - _MOST_FOR_THE_PLAN) // len(failures) - len("- ``\n"))
+        shorts = [f"`{_without_its_middle(failure.command, width)}`" for failure in failures]
     return _latest_first("open failure", [Line(short, long) for short, long in zip(shorts, longs, strict=True)])
+
+
+def _without_its_middle(command: str, width: int) -> str:
+    """Commands that begin alike differ at their end."""
+    if len(command) <= width:
+        return command
+    start = command[: width // 3] + "..."
+    return start + command[len(start) - width :]
 
 
 def _sharing(room: int, failures: list[Failure], most_for_one: int) -> list[str]:
@@ -196,7 +213,9 @@ def _sharing(room: int, failures: list[Failure], most_for_one: int) -> list[str]
     for done, index in enumerate(by_length):
         share = room // (len(texts) - done)
         if len(texts[index]) + len("- \n") > share:
-            texts[index] = failures[index].within(max(_LEAST_FOR_A_FAILURE, share - _FAILURE_FRAME))
+            texts[index] = failures[index].within(
+                max(_LEAST_FOR_A_FAILURE, share - _FAILURE_FRAME - len(failures[index].sequel))
+            )
         room -= len(texts[index]) + len("- \n")
     return texts
 

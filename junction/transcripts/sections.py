@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from junction.text import count
-from junction.transcripts.ranking import Line
+from junction.transcripts.blocks import joined
+from junction.transcripts.ranking import Heading, Line
+from junction.transcripts.wording import quoted
 
 _BULLET = len("- \n")
+_QUOTE_MARK = len("  | ")
 _MOST_PASSED_OVER = 20
 """Once so many lines in a row did not fit, the room is as good as used."""
 
@@ -21,27 +24,41 @@ class Section:
     """How many there were, if `lines` holds only the best."""
     _shown: dict[int, str] = field(default_factory=dict)
     """By their index in `lines`."""
+    _headings: set[Heading | None] = field(default_factory=set)
+    """Those that have been given room."""
+
+    def count_above(self, rank: float) -> int:
+        return sum(line.rank > rank for line in self.lines)
 
     def fits_in(self, room: int) -> bool:
         """Whether all of it does, in short."""
-        return self.total <= len(self.lines) and sum(len(line.short) + _BULLET for line in self.lines) <= room
+        return self.total <= len(self.lines) and sum(map(self._size, self.lines)) <= room
 
     def show_more(self, room: int, best: int | None = None) -> int:
         """Give room to further lines, or to those among the `best` so many. Returns how much it has taken."""
         taken = 0
         passed_over = 0
         for index, line in enumerate(self.lines[:best]):
-            size = len(line.short) + _BULLET
+            size = self._size(line)
             if index in self._shown:
                 continue
             if taken + size <= room:
                 self._shown[index] = line.short
+                self._headings.add(line.heading)
                 taken += size
                 continue
             passed_over += 1
             if passed_over > _MOST_PASSED_OVER:
                 break
         return taken
+
+    def _size(self, line: Line) -> int:
+        size = len(line.short) + _BULLET
+        if line.heading:
+            size += _QUOTE_MARK * (line.short.count("\n") + 1)
+            if line.heading not in self._headings:
+                size += len(line.heading.text) + _BULLET
+        return size
 
     def show_detail(self, room: int) -> int:
         """Give room to the long forms of the lines that are shown. Returns how much it has taken."""
@@ -55,16 +72,21 @@ class Section:
         return taken
 
     def texts(self) -> list[str]:
-        """In the order of the conversation, with the sentences of one message joined again."""
+        """In the order of the conversation, with what belongs together joined again."""
         texts: list[str] = []
-        last_order = -1
+        last = Line("", order=-1)
         for index in sorted(self._shown, key=lambda index: self.lines[index].order):
             line = self.lines[index]
-            if line.joins_on and line.order == last_order + 1:
-                texts[-1] += f" {self._shown[index]}"
+            text = self._shown[index]
+            if line.joins_on and line.order == last.order + 1:
+                texts[-1] = joined(texts[-1], text)
+            elif line.heading is None:
+                texts.append(text)
+            elif last.heading and last.heading.text == line.heading.text:
+                texts[-1] += f"\n{quoted(text)}"
             else:
-                texts.append(self._shown[index])
-            last_order = line.order
+                texts.append(f"{line.heading.text}\n{quoted(text)}")
+            last = line
         return texts
 
     def left_out(self) -> str:

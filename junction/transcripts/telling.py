@@ -15,7 +15,7 @@ _SAMPLE_LENGTH = 2000
 _MOST_ORDINARY_SHAPES = 20_000
 _HAS_A_WORD = re.compile(r"[^\W_]")
 _NAMES_THE_FAULT = re.compile(
-    r"\w(?:Error|Exception|Failure)\b:? *\S|^E {2,}\S|\b(?:error|fatal|panic)(?:\[\w+\]| \w+\d+)?: *\S|panicked at"
+    r"\w(?:Error|Exception|Failure)\b:? *\S|^E {2,}\S|\b(?:error|fatal|panic)(?:\[\w+\]| \w+\d)?: *+\S|panicked at"
     r"|\b(?:ERROR|FATAL|FAILED|FAIL)\b\W+\w|^not ok |npm ERR!|[✗✕✖×●] ?\w|\b(?:Error|Fatal)\b:"
 )
 _HINTS_AT_IT = re.compile(
@@ -28,10 +28,6 @@ _SAYS_ALL_IS_WELL = re.compile(
 )
 _ONLY_SUMS_UP = re.compile(
     r"^make(?:\[\d+\])?: \*\*\*|^Traceback |\b\d+ (?:failed|failing|errors?)\b|[Ee]xit(?:ed with)? code"
-)
-_SHOWS_A_FAILURE = re.compile(
-    r"\b[1-9]\d* (?:failed|failing)\b|^(?:FAILED|FAIL)\b|^Traceback \(|^error(?:\[\w+\])?: |^make(?:\[\d+\])?: \*\*\*",
-    re.MULTILINE,
 )
 
 
@@ -75,11 +71,6 @@ def _lines_of(output: str) -> list[str]:
     if len(lines) > _MOST_EXAMINED:
         lines = lines[: _MOST_EXAMINED // 4] + lines[-3 * _MOST_EXAMINED // 4 :]
     return [plain(line[:_LONGEST_LINE]).strip() for line in lines if _HAS_A_WORD.search(line)]
-
-
-def shows_a_failure(output: str) -> bool:
-    """For a command whose exit code was swallowed, as by `| tail`."""
-    return _SHOWS_A_FAILURE.search(output) is not None
 
 
 def _worth(line: str) -> float:

@@ -1,13 +1,12 @@
 """A transcript's records in words, for people and for models."""
 
 import json
-import re
 
 from junction.agents import events
 from junction.agents.records import Began, Record
-from junction.text import one_line, printable
+from junction.text import one_line, printable, without_colours
+from junction.transcripts.outcomes import Outcome, outcome_of
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _VERBS = {
     "run": ("running", "ran"),
     "read": ("reading", "read"),
@@ -21,7 +20,7 @@ _MARKS = {"done": "[x]", "doing": "[~]"}
 
 def plain(text: str) -> str:
     """Without colours, and with nothing else that a terminal would obey."""
-    return printable(_COLOUR.sub("", text))
+    return printable(without_colours(text))
 
 
 def inline(text: str, width: int = 200) -> str:
@@ -43,11 +42,10 @@ def done(call: events.ToolCalled, result: events.ToolReturned) -> str:
     """Such as `ran pytest -q: failed`."""
     _, verb = _VERBS.get(call.action, ("", f"used {call.tool}"))
     line = inline(f"{verb} {call.subject}")
-    if result.has_failed:
-        return f"{line}: failed"
-    if call.action == "run" and result.has_failed is False:
-        return f"{line}: ok"
-    return line
+    outcome = outcome_of(call, result)
+    if outcome is Outcome.UNKNOWN:
+        return line
+    return f"{line}: {outcome}"
 
 
 def plan_item(item: events.PlanItem, width: int = 400) -> str:

@@ -37,12 +37,6 @@ async def changes_and_diff(delivery: Delivery, digest: Digest, redactor: Redacto
     return changed.lines(), [_excerpt(path, old, new, redactor) for path, (old, new) in pairs.items()]
 
 
-def edits_in_short(digest: Digest, redactor: Redactor) -> list[Line]:
-    """From the tool calls alone."""
-    edits = list(digest.edits.items())[:_MOST_FILES]
-    return [_excerpt(path, edit.old, edit.new, redactor) for path, edit in edits]
-
-
 def _texts(folder: Path, paths: list[str]) -> dict[str, str]:
     texts = {}
     for path in paths[:_MOST_FILES]:

@@ -11,7 +11,8 @@ from junction.git import Checkout
 from junction.journal import events
 from junction.journal.results import Result, succeeded
 from junction.runner import handovers
-from junction.runner.handovers.diff import edits_in_short
+from junction.runner.delivery.in_place import InPlace
+from junction.runner.handovers.diff import changes_and_diff
 from junction.runner.pieces import run_piece
 from junction.runner.scope import Scope
 from junction.runner.tasks.opening import knowledge_of
@@ -34,7 +35,7 @@ async def hand_off(action: Handoff, scope: Scope) -> Result:
         if not found.ok:
             return found
 
-    names, copies = await _digest(sender, found)
+    names, copies = await _digest(action, sender, found)
     template = action.template or handovers.built_in("handoff")
     text = scope.redact(scope.render(template, output=found.output, agent=found.agent, **names))
     path = handovers.save(scope, text)
@@ -55,7 +56,9 @@ async def hand_off(action: Handoff, scope: Scope) -> Result:
     return await run_task(replace(task, prompt=text.rstrip("\n") + "\n\n" + task.prompt, mail=mail, transcripts=copies))
 
 
-async def _digest(sender: Scope, found: Result) -> tuple[dict[str, object], tuple[TranscriptCopy, ...]]:
+async def _digest(
+    action: Handoff, sender: Scope, found: Result
+) -> tuple[dict[str, object], tuple[TranscriptCopy, ...]]:
     """What a template sees of the sender's work, and the copy of its transcript, if that holds more than its output."""
     notes = sender.history.tasks[sender.key].notes
     with closing(knowledge_of(sender, [sender.key])) as knowledge:
@@ -66,9 +69,15 @@ async def _digest(sender: Scope, found: Result) -> tuple[dict[str, object], tupl
     output = as_text(found.output)
     # The output is the sender's own message, and is never cut.
     room = max(_LEAST_ROOM_FOR_THE_DIGEST, handovers.room_beside(output, copy and copy.path))
-    diff = edits_in_short(knowledge.digest, sender.redactor)
     known = f"{output} {knowledge.digest.last_words}"
-    parts = parts_of(knowledge.digest, Circumstances(notes, diff=diff, known=known), room)._replace(doing=[])
+    circumstances = Circumstances(notes, known=known)
+    if not isinstance(action.sender, str):
+        # Work that was done in a worktree has been merged by now.
+        delivery = InPlace(sender.inside(action.sender.cwd), action.sender)
+        await delivery.recover()
+        changes, diff = await changes_and_diff(delivery, knowledge.digest, sender.redactor)
+        circumstances = circumstances._replace(changes=changes, diff=diff)
+    parts = parts_of(knowledge.digest, circumstances, room)._replace(doing=[])
     return {"notes": notes, **handovers.names_of(parts, copy)}, tuple(filter(None, [copy]))
 
 

@@ -14,9 +14,9 @@ READS_THE_TRANSCRIPT = "print(prompt); print(Path(prompt.split('in this file:\\n
 
 
 def ran(command, output, code=0):
-    call = {"type": "tool_use", "id": command, "name": "Bash", "input": {"command": command}}
+    call = {"type": "tool_use", "id": "call", "name": "Bash", "input": {"command": command}}
     told = f"Exit code {code}\n{output}" if code else output
-    answer = {"type": "tool_result", "tool_use_id": command, "content": told, "is_error": bool(code)}
+    answer = {"type": "tool_result", "tool_use_id": "call", "content": told, "is_error": bool(code)}
     return {"type": "assistant", "message": {"content": [call]}}, {"type": "user", "message": {"content": [answer]}}
 
 
@@ -121,12 +121,13 @@ def test_with_remember_a_successor_knows_the_earlier_rounds(project):
 
 def test_a_handoff_has_the_digest_too(project):
     step = {"handoff": {"from": {"agent": "first", "prompt": "Look."}, "to": {"agent": "next"}}}
+    project.write("a.py", "one\n")
+    project.commit_all()
+    sender = first(project, result("Over to you."), then="echo two >> a.py")
 
-    run = project.run(
-        step, agents=[first(project, result("Over to you.")), project.agent("next", READS_THE_TRANSCRIPT)]
-    )
+    run = project.run(step, agents=[sender, project.agent("next", READS_THE_TRANSCRIPT)])
 
-    for told in ("Over to you.", "`pytest -q` failed (exit 1)", "| bulk"):
+    for told in ("Over to you.", "`pytest -q` failed (exit 1)", "| bulk", "modified a.py", "a.py: +1 -0\n  | + two"):
         assert told in run.output
 
 
