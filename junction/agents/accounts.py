@@ -3,28 +3,54 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from junction.jsonc import JsonText
 
+_GOOGLE = r"GOOGLE_(APPLICATION_CREDENTIALS|CLOUD_PROJECT\w*)"
+_CLOUDS = rf"AWS_(PROFILE|ACCESS_KEY_ID|BEARER_TOKEN_\w+|ROLE_ARN|ENDPOINT_URL\w*)|AZURE_(CLIENT|TENANT)_ID|{_GOOGLE}"
+_OF_A_PROVIDER = r"\w*(API_KEY|(AUTH|ACCESS)_TOKEN|BASE_URL|PROJECT_ID|RESOURCE(_NAME)?|CUSTOM_HEADERS|ORGANIZATION)"
 _VARIABLES = {
-    "claude": r"ANTHROPIC_(API_KEY|AUTH_TOKEN|\w*BASE_URL|\w*PROJECT_ID)|CLAUDE_CODE_(OAUTH_TOKEN|USE_\w+)|AWS_PROFILE",
-    "codex": r"CODEX_API_KEY|OPENAI_BASE_URL",
-    "gemini": r"GEMINI_API_KEY|GOOGLE_(API_KEY|APPLICATION_CREDENTIALS|CLOUD_PROJECT|GEMINI_BASE_URL)",
-    "opencode": r"\w+_API_KEY",
+    "claude": rf"ANTHROPIC_{_OF_A_PROVIDER}|CLAUDE_CODE_(OAUTH_TOKEN|USE_\w+)|{_CLOUDS}",
+    "codex": rf"(CODEX|OPENAI)_{_OF_A_PROVIDER}|{_CLOUDS}",
+    "gemini": rf"(GEMINI|GOOGLE)_{_OF_A_PROVIDER}|{_GOOGLE}",
+    "opencode": rf"{_OF_A_PROVIDER}|OPENCODE_(CONFIG|AUTH)\w*|(GITHUB|GITLAB|HF)_TOKEN|{_CLOUDS}",
 }
 """Those that hold a CLI's key or its endpoint."""
+_LARGEST_FILE = 2**20
 
 
-def identity(cli: str, env: Mapping[str, str], salt: str) -> str:
+def identity(cli: str, env: Mapping[str, str], args: Sequence[str], folder: Path, salt: str) -> str:
     """It outlasts the refresh of a token where the CLI stores the account's name. In doubt, it changes."""
     home = Path(env.get("HOME") or Path.home())
     stored = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}[cli]
-    facts = [salt, cli, _credentials_among(env, cli), stored(env, home)]
+    credentials = _credentials_among(env, cli)
+    named = [_named_by(text, env, folder) for text in [*args, *sorted(credentials.values())]]
+    facts = [salt, cli, credentials, args, named, stored(env, home), _of_the_project(cli, folder)]
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def _named_by(setting: str, env: Mapping[str, str], folder: Path) -> object:
+    """The variables and the file that a setting names, as `env_key="KEY"` and `--settings=work.json` do."""
+    variables = [env.get(name) for name in re.findall(r"\b[A-Z][A-Z\d_]+\b", setting)]
+    contents = []
+    for name in (setting, setting.partition("=")[2]):
+        path = folder / name
+        with suppress(OSError, ValueError):
+            if path.is_file() and path.stat().st_size <= _LARGEST_FILE:
+                contents.append(path.read_bytes())
+    return [variables, contents]
+
+
+def _of_the_project(cli: str, folder: Path) -> object:
+    if cli == "claude":
+        return [_claude_settings(folder / ".claude" / name) for name in ("settings.json", "settings.local.json")]
+    if cli == "opencode":
+        return _opencode_providers(folder)
+    return None
 
 
 def _credentials_among(variables: Mapping[str, Any], cli: str) -> dict[str, Any]:
@@ -36,9 +62,12 @@ def _claude(env: Mapping[str, str], home: Path) -> object:
     about = _read(Path(env.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json")
     account = _pick(_table(about, "oauthAccount"), "accountUuid", "organizationUuid", "emailAddress")
     token = _pick(_table(_read(folder / ".credentials.json"), "claudeAiOauth"), "refreshToken")
-    settings = _read(folder / "settings.json")
-    keys = [about.get("primaryApiKey"), settings.get("apiKeyHelper")]
-    return [folder, account or token, keys, _credentials_among(_table(settings, "env"), "claude")]
+    return [folder, account or token, about.get("primaryApiKey"), _claude_settings(folder / "settings.json")]
+
+
+def _claude_settings(path: Path) -> object:
+    settings = _read(path)
+    return [settings.get("apiKeyHelper"), _credentials_among(_table(settings, "env"), "claude")]
 
 
 def _codex(env: Mapping[str, str], home: Path) -> object:
@@ -71,7 +100,11 @@ def _opencode(env: Mapping[str, str], home: Path) -> object:
     for provider in saved:
         entry = _table(saved, provider)
         accounts[provider] = _pick(entry, "accountId") or _pick(entry, "key", "refresh")
-    return [folder, accounts]
+    return [folder, accounts, _opencode_providers(Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "opencode")]
+
+
+def _opencode_providers(folder: Path) -> object:
+    return [_read(folder / name).get("provider") for name in ("opencode.json", "opencode.jsonc")]
 
 
 def _person(id_token: object) -> object:

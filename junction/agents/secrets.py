@@ -66,7 +66,7 @@ class Secrets:
 
         return sign_in.find(agent.cli or "", self._without_secrets(agent))
 
-    def account(self, agent: Agent, salt: str) -> str:
+    def account(self, agent: Agent, folder: Path, salt: str) -> str:
         """A digest of whom a `cli` agent signs in as, and where. Its secrets must have been fetched."""
         from junction.agents.accounts import identity
 
@@ -74,7 +74,7 @@ class Secrets:
         for name, value in agent.env.items():
             if isinstance(value, Secret):
                 env[name] = self._fetched.get(value, MASK)
-        return identity(agent.cli or "", env, salt)
+        return identity(agent.cli or "", env, agent.args, folder, salt)
 
     def _without_secrets(self, agent: Agent) -> dict[str, str]:
         """Its environment, with a mask in the place of each secret that is still to be fetched."""
