@@ -92,7 +92,8 @@ class Attempt:
         if conversation is None or conversation == self._recorded_conversation:
             return
         self._recorded_conversation = conversation
-        self._account = self._account or self._scope.agents.secrets.account(self._agent, self._scope.stored.id)
+        secrets = self._scope.agents.secrets
+        self._account = self._account or secrets.account(self._agent, self._delivery.folder, self._scope.stored.id)
         folder = str(self._delivery.folder)
         self._scope.record(events.InConversation(conversation.id, self._account, folder, conversation.totals))
 

@@ -117,7 +117,7 @@ class Openings:
         secrets = self._scope.agents.secrets
         with suppress(SecretError):
             await secrets.environment(agent)
-        return conversation.account == secrets.account(agent, self._scope.stored.id)
+        return conversation.account == secrets.account(agent, self._delivery.folder, self._scope.stored.id)
 
     async def _going_on(self, agent: Agent, own: AttemptRecord) -> tuple[Handover, str]:
         last = self._last_at_work() or own
