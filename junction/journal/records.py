@@ -1,5 +1,6 @@
 """What a history knows of one step, one task and one attempt."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -72,13 +73,29 @@ class StepRecord:
 class SteeringRecord:
     text: str
     tasks: list[str]
+    """It is for all tasks of their steps: in each round, each try and each item."""
     step: str | None
-    """A step's label, or any key."""
+    """A step's label or any key, which may end in the number of an item."""
+    has_reached_an_agent: bool = False
 
     def is_for(self, key: str) -> bool:
         if self.step is None:
-            return key in self.tasks
-        return keys.is_named_by(key, self.step)
+            return _step_of(key) in map(_step_of, self.tasks)
+        in_any_round = keys.without_rounds(key)
+        if keys.is_named_by(key, self.step) or keys.is_named_by(in_any_round, self.step):
+            return True
+        step = without_its_item(self.step)
+        last_part = re.split(r"[./>]", self.step)[-1]
+        parts = [re.split(r"[/>]", outer)[-1] for outer in keys.all_around(in_any_round)]
+        return keys.is_named_by(in_any_round, step) and last_part in parts
+
+
+def without_its_item(name: str) -> str:
+    return re.sub(r"\[[1-9]\d*\]$", "", name)
+
+
+def _step_of(key: str) -> str:
+    return re.sub(r"\[[^\]]*\]", "", keys.without_rounds(keys.own_step(key)))
 
 
 @dataclass

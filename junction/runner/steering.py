@@ -9,9 +9,10 @@ from pathlib import Path
 
 from junction import files
 from junction.journal import events
-from junction.journal.database import Journal
+from junction.journal.database import Journal, JournalError
 from junction.journal.history import History
 from junction.journal.runs import StoredRun
+from junction.text import one_line
 
 LONGEST = 8000
 """Claude Code would cut what a hook prints beyond about this."""
@@ -42,13 +43,21 @@ class Steering:
                 path.unlink(missing_ok=True)
 
     def record(self, text: str, step: str | None = None) -> None:
-        """Without a step, it is for the tasks that are under way."""
+        """Without a step, it is for the steps of the tasks that are under way."""
         tasks = []
         if step is None:
             tasks = self._history.unfinished_tasks()
         self._journal.record(events.Steered(text, tasks, step))
         self._arrival.set()
         self._arrival = asyncio.Event()
+
+    def remark_on_what_is_left(self) -> None:
+        """For a run that cannot be resumed."""
+        for said in self._history.steering:
+            if not said.has_reached_an_agent:
+                remark = f"this steering has reached no agent: {one_line(said.text, 100)}"
+                with suppress(JournalError):
+                    self._journal.record(events.Warning(remark, about_work=True))
 
     def texts(self, rounds: list[str]) -> list[str]:
         """All that is meant for the task with these keys, oldest first."""

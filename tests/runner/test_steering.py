@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from junction.journal.records import SteeringRecord
 from tests.project import ECHO, QUOTA
 from tests.worker.test_worker import REMOTE, start_worker
 
@@ -95,3 +96,35 @@ def test_it_reaches_a_workers_agent(project):
     project.junction("steer", "From afar.")
 
     assert json.loads(project.finish(started).output)["text"] == "From afar."
+
+
+@pytest.mark.parametrize(
+    ("tasks", "step", "meant", "others"),
+    [
+        (["g#1/work"], None, ["g#2/work", "g#2/work~2"], ["g#1/check", "work"]),
+        (["g[1]/work[1]"], None, ["g[1]/work[2]", "g[2]/work[1]"], ["g[1]/worker"]),
+        ([], "work[3]", ["work[3]", "g#2/work[3]", "work[3]/inner", "work[3]:to"], ["work[30]", "g[3]/work[1]"]),
+        ([], "used.work[3]", ["used>work[3]"], ["work[3]", "used>work[1]"]),
+        ([], "work#1", ["work#1"], ["work#2"]),
+    ],
+)
+def test_whom_it_is_for(tasks, step, meant, others):
+    assert list(filter(SteeringRecord("x", tasks, step).is_for, meant + others)) == meant
+
+
+def test_later_items_and_rounds_get_it_and_what_nobody_gets_is_told(project):
+    waits = BEGINS + "while not Path('go').exists(): time.sleep(0.02)\n"
+    logs = "print(*prompt.split()[-2:], file=open('log', 'a')); print('done')"
+    loop = {"until": "round == 2", "max_rounds": 2, "steps": [TASK | {"for_each": ["a", "b"]}]}
+    started = project.launch({"id": "shell", "run": "true"}, loop, agents=[project.agent("a", waits + logs)])
+    project.wait_for_file("work")
+
+    project.junction("steer", "To all.")
+    project.junction("steer", "Second.", "--step", "work[2]")
+    project.junction("steer", "Ninth.", "--step", "work[9]")
+    refused = project.junction("steer", "x", "--step", "shell")
+    project.write("go", "")
+
+    assert project.finish(started).json["remarks"] == ["this steering has reached no agent: Ninth."]
+    assert (project / "log").read_text().splitlines() == ["x", "all. Second.", "To all.", "all. Second."]
+    assert refused.code == 2 and "had no task" in refused.err

@@ -5,6 +5,7 @@ import time
 from junction.errors import JunctionError, UsageError
 from junction.journal import events, keys
 from junction.journal.history import History
+from junction.journal.records import without_its_item
 from junction.journal.runs import StoredRun
 from junction.runner import steering
 from junction.text import suggestion
@@ -59,8 +60,13 @@ def _check_step(step: str, history: History) -> None:
     known = dict.fromkeys(history.steps)
     for key in history.tasks:
         known |= dict.fromkeys(map(keys.shown, keys.all_around(key)))
-    if step not in known:
+    whole_step = without_its_item(step)
+    if whole_step not in known:
         raise UsageError(f"run {history.start.run} has no step or task `{step}`{suggestion(step, known)}")
+    record = history.steps.get(whole_step)
+    has_ended = record is not None and record.result.status in ("succeeded", "failed")
+    if has_ended and not any(keys.is_named_by(key, whole_step) for key in history.tasks):
+        raise UsageError(f"step `{whole_step}` has ended and had no task, so there is no agent to steer")
 
 
 def _not_live(stored: StoredRun, status: str) -> UsageError:
