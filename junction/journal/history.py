@@ -177,9 +177,11 @@ class History:
             case events.LimitReached():
                 self.limit_reached = event.text
             case events.Steered():
-                self.steering.append(SteeringRecord(event.text, event.tasks, event.step))
+                said = SteeringRecord(event.text, event.tasks, event.step)
+                said.has_reached_an_agent = any(map(said.is_for, self._open_attempts))
+                self.steering.append(said)
             case events.Warning(about_work=True):
-                self.remarks.append(f"{key}: {event.text}")
+                self.remarks.append(f"{key}: {event.text}".removeprefix(": "))
 
     def _apply_to_steps(self, entry: Entry) -> None:
         key = entry.key
@@ -300,12 +302,14 @@ class History:
             self.recipes[recipe].tasks += 1
         for said in self.steering:
             if not said.tasks and said.step is None:
-                said.step = keys.own_step(key)
+                said.tasks = [key]
 
     def _start_attempt(self, key: str, event: events.AttemptStarted, time: float) -> None:
         attempt = _OpenAttempt(event.step, time, AttemptRecord(event.agent, key, transcript=event.transcript))
         self.tasks[key].attempts.append(attempt.record)
         self._open_attempts[key] = attempt
+        for said in self.steering:
+            said.has_reached_an_agent |= said.is_for(key)
         self.steps[event.step].attempts.append(attempt.record)
         for total in self._totals_of(key, attempt):
             total.attempts += 1

@@ -121,6 +121,8 @@ class Runner:
             result = self._outcome()
             if result.status == "parked" and not on_its_own:
                 result = failed(result.error or "")
+            if result.status in ("succeeded", "cancelled"):
+                self._steering.remark_on_what_is_left()
             has_its_snapshot = await self._take_last_snapshot()
             is_recorded = await self._finish(result)
         if has_its_snapshot and is_recorded:
