@@ -31,26 +31,26 @@ steps:
         def in_natural_order(path):
             return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
 
-        tickets = {}
+        branches = {}
         for path in sorted(folder.iterdir(), key=in_natural_order):
             if path.name.startswith(".") or path.name.endswith("~") or not path.is_file():
                 continue
             # Git allows none of these in a branch's name.
-            name = re.sub(r"(?:[\0- \x7f~^:?*\[\\]|\.\.+|@\{|\.(?=lock$|$))+", "-", path.stem)
-            branch = f"junction/{name}"
-            if branch in tickets:
-                sys.exit(f"{tickets[branch]['name']} and {path.name} would both become {branch}; rename one of them")
-            is_delivered = branch in listed.stdout.splitlines()
-            tickets[branch] = {"name": path.name, "path": str(path), "branch": branch, "is_delivered": is_delivered}
-        if not tickets:
+            branch = "junction/" + re.sub(r"(?:[\0- \x7f~^:?*\[\\]|\.\.+|@\{|\.(?=lock$|$))+", "-", path.stem)
+            if branch in branches.values():
+                sys.exit(f"{path.name} and another ticket would both become {branch}; rename one of them")
+            branches[path.name] = branch
+        if not branches:
             sys.exit(f"there are no tickets in {folder}")
-        print(json.dumps(list(tickets.values())))
+        skipped = [name for name, branch in branches.items() if branch in listed.stdout.splitlines()]
+        to_do = [name for name in branches if name not in skipped]
+        print(json.dumps({"folder": str(folder), "branches": branches, "to_do": to_do, "skipped": skipped}))
       - "{{ inputs.tickets }}"
 
   # If the check fails already, no ticket could pass. `branch` gives it a clean tree, and as it ends with no change,
   # no branch is made.
   - id: baseline
-    if: steps.listing.output | rejectattr("is_delivered") | list
+    if: steps.listing.output.to_do
     branch: junction/baseline-{{ run.id }}
     steps:
       - id: first_check
@@ -64,10 +64,10 @@ steps:
     fail: "The check fails before any change, so no ticket was begun. It {{ steps.first_check.error }}"
 
   - id: tickets
-    for_each: steps.listing.output | rejectattr("is_delivered") | list
+    for_each: steps.listing.output.to_do
     parallel: "{{ inputs.parallel }}"
     continue_on_error: true
-    branch: "{{ item.branch }}"
+    branch: "{{ steps.listing.output.branches[item] }}"
     commit: |
       {{ steps.ticket.output.title }}
 
@@ -100,7 +100,7 @@ steps:
             if declared:
                 title = declared[2]
             print(json.dumps({"title": title or path.stem, "text": text}))
-          - "{{ item.path }}"
+          - "{{ steps.listing.output.folder }}/{{ item }}"
 
       - id: implement
         uses: implement
@@ -117,23 +117,27 @@ steps:
 
 output: |
   {%- macro money(work) -%}
-    {%- if work.cost_usd is not none %}${{ "%.2f" | format(work.cost_usd) }}
-    {%- elif work.reported_cost_usd %}at least ${{ "%.2f" | format(work.reported_cost_usd) }}
+    {%- if work.cost_usd is not none %}{{ "$%.2f" | format(work.cost_usd) }}
+    {%- elif work.reported_cost_usd %}at least {{ "$%.2f" | format(work.reported_cost_usd) }}
     {%- else %}not reported
     {%- endif -%}
   {%- endmacro -%}
+  {%- macro in_short(error) -%}
+    {%- set lines = error.removeprefix("implement: ").removeprefix("loop: ").removeprefix("verdict: ").splitlines() -%}
+    {{ (lines if lines | length <= 16 else lines[:2] + ["..."] + lines[-13:]) | join("\n") }}
+  {%- endmacro -%}
   {%- set rows = steps.tickets.results -%}
   {%- set delivered = rows | selectattr("branch") | list -%}
-  {%- set earlier = steps.listing.output | selectattr("is_delivered") | list -%}
+  {%- set earlier = steps.listing.output.skipped -%}
   {{ delivered | length }} delivered, {{ rows | length - delivered | length }} failed
   {%- if earlier %}, {{ earlier | length }} skipped{% endif %}.
   {% for row in rows %}
   {% if row.branch -%}
-  {{ row.item.name }}: delivered as {{ row.branch }}
+  {{ row.item }}: delivered as {{ row.branch }}
     {{ row.work.files }} file{{ "s" if row.work.files != 1 else "" }}, +{{ row.work.added }} -{{ row.work.removed }}
   {%- else -%}
-  {{ row.item.name }}: FAILED
-    {{ (row.error or "The agents changed nothing.") | indent(2) }}
+  {{ row.item }}: FAILED
+    {{ in_short(row.error or "The agents changed nothing.") | indent(2) }}
   {%- endif %}
   {%- if row.work.agents.get("write") %}
     Written by {{ row.work.agents.write | join(" and ") }}.
@@ -154,15 +158,15 @@ output: |
     To try again, make the ticket clearer and repeat your `junction run backlog` command.
   {%- endif %}
   {% endfor %}
-  {%- for ticket in earlier %}
-  {{ ticket.name }}: skipped, since {{ ticket.branch }} exists
+  {%- for name in earlier %}
+  {{ name }}: skipped, since {{ steps.listing.output.branches[name] }} exists
   {%- endfor %}
   {%- for row in steps.push.results or [] %}
   {% if row.error %}Pushing {{ row.item }} FAILED: {{ row.error }}{% else %}Pushed {{ row.item }}.{% endif %}
   {%- endfor %}
 
 error: |
-  {%- set failed = steps.tickets.results | rejectattr("branch") | map(attribute="item.name") | list -%}
+  {%- set failed = steps.tickets.results | rejectattr("branch") | map(attribute="item") | list -%}
   {%- if failed %}not delivered: {{ failed | join(", ") }}
   {%- elif steps.push.error %}not all branches were pushed
   {%- endif %}
@@ -173,9 +177,10 @@ drills:
     script:
       - step: listing
         answer:
-          - {name: a.md, path: a.md, branch: junction/a, is_delivered: false}
-          - {name: b.md, path: b.md, branch: junction/b, is_delivered: false}
-          - {name: c.md, path: c.md, branch: junction/c, is_delivered: true}
+          folder: tickets
+          branches: {a.md: junction/a, b.md: junction/b, c.md: junction/c}
+          to_do: [a.md, b.md]
+          skipped: [c.md]
       - {step: first_check}
       - {step: tidy}
       - {step: ticket, when: a.md, answer: {title: Go faster, text: Go faster.}}
@@ -191,7 +196,7 @@ drills:
   - name: a check that fails already stops the run
     inputs: {tickets: tickets, check: make test}
     script:
-      - {step: listing, answer: [{name: a.md, path: a.md, branch: junction/a, is_delivered: false}]}
+      - {step: listing, answer: {to_do: [a.md]}}
       - {step: first_check, exit_code: 2}
       - {step: tidy}
     expect: status == "failed" and "before any change" in error

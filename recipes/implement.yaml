@@ -8,7 +8,7 @@ inputs:
 
 steps:
   - id: loop
-    until: steps.review.output.approved
+    until: steps.review.output.approved or round == inputs.rounds
     max_rounds: "{{ inputs.rounds }}"
     steps:
       - id: write
@@ -56,6 +56,14 @@ steps:
           Its changes. Whatever else is uncommitted here is not its work, and is not yours to review:
           {{ steps.diff.output | truncate(300000) }}
 
+  - id: verdict
+    if: not steps.review.output.approved
+    fail: |
+      {{ steps.review.agent }} did not approve it in {{ inputs.rounds }} round{{ "s" if inputs.rounds != 1 else "" }}, and still asks for this:
+      {%- for finding in steps.review.output.findings %}
+      - {{ finding }}
+      {%- endfor %}
+
 output: |
   {{ steps.write.output }}
 
@@ -88,4 +96,4 @@ drills:
     script:
       - {step: write, answer: Added it.}
       - {step: review, answer: {approved: false, findings: [It is wrong.]}}
-    expect: status == "failed" and steps.review.attempts | length == 2
+    expect: status == "failed" and steps.review.attempts | length == 2 and "It is wrong." in error

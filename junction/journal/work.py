@@ -17,7 +17,21 @@ def summary_of_work(history: History, key: str, committed: events.Committed | No
     size = {"files": 0, "added": 0, "removed": 0}
     if committed:
         size = {"files": len(committed.paths), "added": committed.added, "removed": committed.removed}
-    return {**size, "agents": _agents(attempts), "takeovers": _takeovers(attempts), **_usage(attempts)}
+    return {
+        **size,
+        "agents": _agents(attempts),
+        "independence": _last_independence(history, attempts),
+        "takeovers": _takeovers(attempts),
+        **_usage(attempts),
+    }
+
+
+def _last_independence(history: History, attempts: list[AttemptRecord]) -> str | None:
+    for attempt in reversed(attempts):
+        done = history.finished.get(attempt.key)
+        if done and done.result.independence:
+            return done.result.independence
+    return None
 
 
 def _agents(attempts: list[AttemptRecord]) -> dict[str, list[str]]:

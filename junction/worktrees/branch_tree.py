@@ -61,13 +61,11 @@ class BranchTree:
         await git(self.path, "read-tree", "--reset", "-u", self.base, env=places(self.path / ".git", self.path, None))
         shutil.copy2(self.path / ".git/index", self._first_index)
 
-    def reopen(self) -> None:
-        """The workspace may have moved."""
-        own_repository.borrow_objects(self.path, self.users)
-
     async def mend_repository(self) -> None:
         if own_repository.is_missing(self.path):
             await self.set_up_repository(self.path, self.records)
+        # The workspace may have moved, or an agent may have run `git init` anew.
+        own_repository.borrow_objects(self.path, self.users)
 
     async def set_up_repository(self, holder: Path, settings_folder: Path) -> None:
         """Make a `.git` in the holder that is on the branch, at its base."""

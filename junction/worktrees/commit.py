@@ -79,7 +79,7 @@ class Committer:
     async def _run_git_commit(self, message: str, env: Mapping[str, str]) -> process.Finished:
         users = self._tree.users
         hooks = os.fsdecode(await users.git("rev-parse", "--git-path", "hooks")).strip()
-        await self._git("config", "core.hooksPath", str(users.root / hooks))
+        await self._git("config", "--replace-all", "core.hooksPath", str(users.root / hooks))
         variables = process.environment(env, own_repository.variables(self._tree.path, self._holder), self._places)
         # Otherwise a subject such as "#12 Mend the parser" could be taken for a comment.
         command = ("git", "commit", "--quiet", "--cleanup=whitespace", "--file=-")

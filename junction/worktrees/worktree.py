@@ -109,6 +109,7 @@ class Worktree:
         if own_repository.is_missing(self.path):
             await own_repository.set_up(self.path, self._users, self.records, self._store)
             await own_repository.start_from(self.path, self.commit)
+        own_repository.borrow_objects(self.path, self._users, self._store)
 
     async def prepare(self, users_version: Callable[[str], UsersVersion | None]) -> tuple[Plan, Landed]:
         """What is to land, and what to tell of that. Raises Collisions or CannotLand."""

@@ -53,7 +53,6 @@ class Branched:
         path = self._stored.worktrees / Path(record.start.worktree).name
         if path.is_dir():
             self._tree = self._tree_at(path, await self._users(), record.start.base)
-            self._tree.reopen()
 
     async def begin(self) -> None:
         if self._tree:

@@ -96,4 +96,4 @@ class _IsolatedStep:
         try:
             yield replace(inner, key=self._scope.key, snapshots=snapshots)
         finally:
-            await snapshots.close()
+            snapshots.drop()

@@ -114,6 +114,11 @@ class Snapshots:
                 await recorder.log.seal(recorder.latest)
                 recorder.log.store.close()
 
+    def drop(self) -> None:
+        """In place of `close`, where no `undo` will need them."""
+        for recorder in self._recorders.values():
+            recorder.log.store.close()
+
     def shrink(self, *, may_resume: bool) -> None:
         """After `close`, once the journal says how the run has ended."""
         if not self._stored.needs_its_snapshots():

@@ -10,6 +10,8 @@ async def show_changes(action: Diff, scope: Scope) -> Result:
     if scope.snapshots is None or not scope.snapshots.covers_anything:
         scope.warn("it has no changes to show, since snapshots are taken only in a git repository")
         return succeeded("")
+    if scope.isolation:
+        await scope.isolation.mend()
     wanted = _key_of(action.step, scope)
 
     def is_by_the_step(key: str) -> bool:
