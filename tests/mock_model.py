@@ -12,6 +12,7 @@ It speaks Anthropic Messages, OpenAI Responses and Gemini. The keys of a script 
     finish       Gemini's reason for ending its first reply, in place of "STOP"
     retry_after  the seconds that "rate_limit" announces (default 20)
 
+A server's `script` may also be a function that gives one for each request's body.
 The next step is chosen by counting the tool results in the request. The error bodies are imitations.
 """
 
@@ -225,6 +226,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.may_reply.wait(3600)
 
         script, done, tools = self.server.script, len(tool_results(body)), offered_tools(body)
+        script = script(body) if callable(script) else script
         fail = script.get("fail") if done >= script.get("fail_after", 0) else None
         if fail == "hang":
             self.close_connection = True

@@ -1,9 +1,12 @@
 """What the tests of the user's files share."""
 
 import os
+import shutil
 import stat
 import subprocess
 from pathlib import Path
+
+from tests.project import need
 
 TASK = {"id": "work", "prompt": "x"}
 ISOLATED = TASK | {"worktree": True, "retries": 0}
@@ -20,6 +23,15 @@ def shell(project, script, cwd=None, inside=()):
     done = subprocess.run(command, env=project.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def install(project, *programs):
+    for program in programs:
+        need(shutil.which(program), program)
+        link = project.home / "bin" / program
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(shutil.which(program))
+    project.env["PATH"] += f"{os.pathsep}{project.home / 'bin'}"
 
 
 def contents(folder):

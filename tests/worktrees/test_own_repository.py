@@ -1,13 +1,11 @@
 """Git inside a worktree."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.project import need
-from tests.workspaces import ISOLATED, LINES, contents, shell, shell_agent, what_git_keeps
+from tests.workspaces import ISOLATED, LINES, contents, install, shell, shell_agent, what_git_keeps
 
 pytestmark = pytest.mark.usefixtures("identity")
 
@@ -17,15 +15,6 @@ git config user.name agent; git config --global user.name agent; git add -A; git
 git push "$HOME/../work space é" HEAD:refs/heads/pushed; git push origin HEAD:refs/heads/pushed
 echo done >> clean.txt
 """
-
-
-def install(project, *programs):
-    for program in programs:
-        need(shutil.which(program), program)
-        link = project.home / "bin" / program
-        link.parent.mkdir(exist_ok=True)
-        link.symlink_to(shutil.which(program))
-    project.env["PATH"] += f"{os.pathsep}{project.home / 'bin'}"
 
 
 @pytest.mark.parametrize("first", ["true", "rm -rf .git", "rm -rf .git; unset GIT_CEILING_DIRECTORIES"])

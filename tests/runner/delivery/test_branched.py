@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from tests.project import QUOTA, kill, need
+from tests.project import QUOTA, kill
+from tests.workspaces import install
 
 WRITES = "Path(prompt.strip()).write_text('new\\n'); print('done')"
 
@@ -276,7 +277,7 @@ def test_if_the_tree_is_deleted_its_finished_steps_are_done_again(dirty):
 
 
 def test_files_go_through_the_users_filters(dirty):
-    need(shutil.which("git-lfs", path=dirty.env["PATH"]), "Git LFS")
+    install(dirty, "git-lfs")
     dirty.git("lfs", "install", "--local")
     dirty.write(".gitattributes", "*.bin filter=lfs -text\n*.txt text eol=crlf\n")
     dirty.write("old.bin", "old")
