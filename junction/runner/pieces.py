@@ -1,6 +1,5 @@
 """Doing a piece of work once: its result goes into the journal, and a resume takes it from there."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ from junction.errors import JunctionError
 from junction.hub.errors import HubUnreachable, StoreDown
 from junction.journal import events, keys
 from junction.journal.results import Fatal, Result, failed
+from junction.runner import waiting
 from junction.runner.scope import Scope
 
 Perform = Callable[[Scope], Awaitable[Result]]
@@ -65,7 +65,7 @@ async def settled(work: Awaitable[Result]) -> Result:
 
 async def within(seconds: float | None, work: Awaitable[Result]) -> Result:
     try:
-        async with asyncio.timeout(seconds):
+        async with waiting.timeout(seconds):
             return await work
     except TimeoutError:
         return failed(f"timed out after {durations.spell(seconds or 0)}")

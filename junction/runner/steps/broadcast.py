@@ -11,6 +11,7 @@ from junction.runner.pieces import run_piece
 from junction.runner.scope import Scope
 from junction.runner.tasks.prepared import prepare
 from junction.runner.tasks.task import run_task
+from junction.runner.waiting import Stopwatch
 from junction.text import count
 
 
@@ -29,10 +30,13 @@ async def ask_all(action: BroadcastPrompt, scope: Scope) -> Result:
     quorum = scope.whole_number("quorum", action.quorum)
     healthy = len(task.candidates) - len(scope.agents.rests(task.candidates))
     results: dict[str, Result] = {}
+    stopwatch = Stopwatch()
 
     async def ask(agent: Agent, *, waits: bool) -> None:
         own = replace(task, scope=task.scope.part(f":{keys.escaped(agent.name)}"), candidates=[agent], may_wait=waits)
         results[agent.name] = await run_piece(own.scope, lambda _: run_task(own))
+        if sum(result.ok for result in results.values()) >= quorum:
+            stopwatch.end_the_waiting()  # Another agent's reset may be days away.
 
     async def ask_each(agents: list[Agent], *, waits: bool) -> None:
         async with asyncio.TaskGroup() as group:
@@ -50,7 +54,8 @@ async def ask_all(action: BroadcastPrompt, scope: Scope) -> Result:
 
     await ask_each(task.candidates, waits=False)
     if is_worth_waiting() and not scope.history.limit_reached:
-        await ask_each(having("parked"), waits=True)
+        with stopwatch.running():
+            await ask_each(having("parked"), waits=True)
     if scope.history.limit_reached:
         return parked(scope.history.limit_reached)
     if is_worth_waiting():
