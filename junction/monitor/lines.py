@@ -1,5 +1,7 @@
 """A run as plain lines, for a pipe, a log or cron's mail."""
 
+import time
+
 from junction import durations
 from junction.journal import events, keys
 from junction.journal.entries import Entry
@@ -93,7 +95,8 @@ class Narrator:
             case events.AgentResting():
                 return _resting(event)
             case events.Waiting():
-                return f"waiting for {event.agent} until {clock_time(event.until)}"
+                until = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(event.until))
+                return f"waiting for {event.agent} until {until}"
             case events.Assigned():
                 return f"assigned to {event.peer}"
             case events.Note():

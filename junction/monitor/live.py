@@ -1,7 +1,9 @@
 """A run on a terminal. All text from agents goes in as `Text`, so none of it is read as markup."""
 
 import asyncio
+import math
 import time
+from datetime import timedelta
 from typing import NamedTuple
 
 from rich.console import Console, Group, RenderableType
@@ -166,7 +168,7 @@ class LiveView:
         waiting = list(self._timeline.waiting.items())
         rows = [self._seat(lane) for lane in busy[:_MOST_SEATS]]
         for key, wait in waiting[:_MOST_WAITS]:
-            rows.append([Text(), Text(_short(key)), Text("waits", "yellow"), _plain(_resting(wait), "yellow")])
+            rows.append([Text(), _plain(_short(key)), _countdown(wait.until), _plain(_resting(wait), "yellow")])
         not_shown = len(busy) + len(waiting) - len(rows)
         if not_shown:
             rows.append(_more(not_shown))
@@ -190,6 +192,11 @@ def _mark(status: str) -> _Mark:
         frame = int(time.time() / _REFRESH_SECONDS) % len(_SPINNER)
         return _Mark(_SPINNER[frame], "cyan")
     return _MARKS.get(status, _STOPPED)
+
+
+def _countdown(until: float) -> Text:
+    left = max(0, math.ceil(until - time.time()))
+    return Text(f"waits {timedelta(seconds=left)}", "yellow")
 
 
 def _more(number: int) -> Row:

@@ -5,10 +5,11 @@ import math
 import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from junction.journal.usage import TotalUsage
 from junction.process import system
+from junction.runner import waiting
 
 _OPEN_FILES_WANTED = 10_240
 """The most that every version of macOS gives."""
@@ -29,16 +30,18 @@ class Budgets:
     """Of a recipe, and of each recipe around it."""
 
     all: tuple[Budget, ...] = ()
+    wait: bool | None = None
+    """As in `Request`."""
 
     @classmethod
-    def of_the_system(cls) -> "Budgets":
+    def of_the_system(cls, wait: bool | None) -> "Budgets":
         """No more tasks and commands at once than there are open files for. macOS allows 256 unless asked."""
         system.allow_open_files(_OPEN_FILES_WANTED)
         most = (system.open_files_allowed() - _OPEN_FILES_OF_THE_RUNNER) // _OPEN_FILES_OF_A_TASK
-        return cls((Budget({"max_parallel": max(1, most)}, TotalUsage()),))
+        return cls((Budget({"max_parallel": max(1, most)}, TotalUsage()),), wait)
 
     def with_another(self, budget: Budget) -> "Budgets":
-        return Budgets((*self.all, budget))
+        return replace(self, all=(*self.all, budget))
 
     def strictest(self, name: str, default: float) -> float:
         return min((budget.limits[name] for budget in self.all if name in budget.limits), default=default)
@@ -61,6 +64,7 @@ class Budgets:
     @asynccontextmanager
     async def room(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as held:
+            held.enter_context(waiting.at_work())
             for budget in reversed(self.all):
                 await held.enter_async_context(budget.room)
             yield

@@ -11,7 +11,7 @@ from junction.config.recipe import Number, Recipe
 from junction.journal import events
 from junction.journal.database import JournalError
 from junction.journal.results import Result, failed
-from junction.process import clock
+from junction.runner import waiting
 from junction.runner.budget import Budget
 from junction.runner.pieces import Perform
 from junction.runner.scope import Scope
@@ -49,14 +49,16 @@ def _warn_of_unknown_cost(scope: Scope) -> None:
 
 
 async def _timed(limit: float, scope: Scope, perform: Perform) -> Result:
-    noted_at = clock.now()
+    stopwatch = waiting.Stopwatch()
+    noted = 0.0
 
     def note_time() -> None:
-        nonlocal noted_at
-        now = clock.now()
-        with suppress(JournalError):
-            scope.record(events.TimeUsed(now - noted_at))
-        noted_at = now
+        nonlocal noted
+        seconds = stopwatch.seconds
+        if seconds > noted:
+            with suppress(JournalError):
+                scope.record(events.TimeUsed(seconds - noted))
+        noted = seconds
 
     async def keep_noting() -> None:
         while True:
@@ -68,7 +70,7 @@ async def _timed(limit: float, scope: Scope, perform: Perform) -> Result:
         noting = asyncio.create_task(keep_noting())
         try:
             with suppress(TimeoutError):
-                async with asyncio.timeout(left):
+                async with waiting.timeout(left, stopwatch):
                     return await perform(scope)
         finally:
             noting.cancel()

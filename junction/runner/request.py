@@ -34,6 +34,8 @@ class Request:
     workspace: Path
     transcripts: tuple["TranscriptCopy", ...] = ()
     """For a worker's task, those that its runner has sent along."""
+    wait: bool | None = None
+    """For an agent's reset: True for as long as it takes, False not at all, and None for a short while."""
 
     @property
     def config_text(self) -> str | None:

@@ -28,6 +28,7 @@ from junction.runner.request import Request
 from junction.runner.safeguards import death
 from junction.runner.scope import Scope
 from junction.runner.steering import Steering
+from junction.runner.waiting import Stopwatch
 from junction.runner.world import RealWorld, World
 
 
@@ -94,6 +95,7 @@ class Runner:
 
             self._snapshots = Snapshots(stored, self._warn)
         self._stopped_by: Result | Exception | None = None
+        self._stopwatch = Stopwatch()
 
     async def run(self, *, on_its_own: bool = True, note: str | None = None) -> History:
         """`on_its_own` is false for a worker's task, which leaves the signals to the worker."""
@@ -158,7 +160,8 @@ class Runner:
         if self._snapshots:
             await self._snapshots.resume()
         await self._agents.fetch_secrets_again(self._history.agents)
-        result = await scheduler.run_recipe(recipe, self._request.inputs, self._scope())
+        with self._stopwatch.running():
+            result = await scheduler.run_recipe(recipe, self._request.inputs, self._scope())
         if result.status == "parked" and self._history.limit_reached:
             return failed(self._history.limit_reached)
         return result
@@ -186,7 +189,7 @@ class Runner:
             baselines=Baselines(),
             snapshots=self._snapshots,
             cwd=self._stored.workspace,
-            budgets=Budgets.of_the_system(),
+            budgets=Budgets.of_the_system(self._request.wait),
         )
 
     async def _take_last_snapshot(self) -> bool:
@@ -238,10 +241,15 @@ class Runner:
         return cause
 
     def _stop_on_signal(self, name: str) -> None:
+        interrupted = Result("interrupted", error=f"stopped by {name}")
         if self._stored.cancel_request.exists():
             self.stop(Result("cancelled"))
+        elif self._stopwatch.stands_still and not self._stopwatch.has_ended_the_waiting:
+            self._stopwatch.end_the_waiting()
+            # The signal may have come between two steps beside the task that waits.
+            self._stopwatch.on_work = lambda: self.stop(interrupted)
         else:
-            self.stop(Result("interrupted", error=f"stopped by {name}"))
+            self.stop(interrupted)
 
     def _stop_for_room(self) -> None:
         self.stop(JunctionError(f"the disk of {self._stored.folder} is full. What has finished is recorded; make room"))

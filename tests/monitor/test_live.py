@@ -80,3 +80,13 @@ def test_an_agents_name_may_look_like_an_item(project, terminal):
     )
 
     assert "exit 0" in screen_with(terminal(80, "run", "r.yaml"), "exit ")
+
+
+def test_on_a_terminal_a_run_counts_down_to_the_reset_and_ctrl_c_parks_it(project, terminal):
+    project.write("r.yaml", {"agents": [project.agent("a", QUOTA)], "steps": [{"prompt": "x"}]})
+    call = terminal(80, "run", "r.yaml", env="trap : INT;")
+    assert "a: quota, back at" in screen_with(call, "waits 0:29:5")
+
+    call("send-keys", "C-c")
+
+    assert "parked" in screen_with(call, "exit 75")

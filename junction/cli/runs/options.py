@@ -22,6 +22,20 @@ input_option = click.option(
 )
 
 
+def _wait_on_a_terminal(context: click.Context, parameter: click.Parameter, wait: bool | None) -> bool | None:
+    if wait is None and sys.stderr.isatty():
+        return True
+    return wait
+
+
+wait_option = click.option(
+    "--wait/--no-wait",
+    default=None,
+    callback=_wait_on_a_terminal,
+    help="When all agents rest: wait for the reset, as on a terminal, or park at once.",
+)
+
+
 def text_argument(given: str) -> str:
     """With `-`, it is read from standard input."""
     if given == "-":

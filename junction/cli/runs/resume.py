@@ -6,7 +6,7 @@ import click
 
 from junction import process
 from junction.cli.common import config_option, json_option, warn, workspace_option
-from junction.cli.runs.options import RunCommand, input_option, run_argument, text_argument
+from junction.cli.runs.options import RunCommand, input_option, run_argument, text_argument, wait_option
 from junction.cli.runs.watching import report, watching, web_option
 from junction.config import inputs
 from junction.config.lookup import absolute
@@ -26,6 +26,7 @@ _accept_config_option = click.option(
 @_accept_config_option
 @click.option("--note", metavar="TEXT", help="Say this to the agents that go on, as `junction steer` would.")
 @click.option("--unattended", is_flag=True, hidden=True)
+@wait_option
 @web_option
 @config_option
 @workspace_option
@@ -36,6 +37,7 @@ def resume_command(
     accept_config: bool,
     note: str | None,
     unattended: bool,
+    wait: bool | None,
     web: bool,
     workspace: Path,
     as_json: bool,
@@ -51,7 +53,7 @@ def resume_command(
     if note is not None:
         note = text_argument(note)
         check_text(note)
-    return _go_on(name, given, workspace, as_json, accept_config, note=note, unattended=unattended, web=web)
+    return _go_on(name, given, workspace, as_json, accept_config, note=note, unattended=unattended, wait=wait, web=web)
 
 
 @click.command("approve", cls=RunCommand)
@@ -61,6 +63,7 @@ def resume_command(
 @click.option("--step", help="Which approval, if several are waiting.")
 @input_option
 @_accept_config_option
+@wait_option
 @config_option
 @workspace_option
 @json_option
@@ -71,6 +74,7 @@ def approve_command(
     step: str | None,
     given: tuple[str, ...],
     accept_config: bool,
+    wait: bool | None,
     workspace: Path,
     as_json: bool,
 ) -> int:
@@ -80,7 +84,9 @@ def approve_command(
     Example:
       junction approve --note "ship it"
     """
-    return _go_on(name, given, workspace, as_json, accept_config, verdict=resuming.Verdict(not reject, note, step))
+    return _go_on(
+        name, given, workspace, as_json, accept_config, verdict=resuming.Verdict(not reject, note, step), wait=wait
+    )
 
 
 def _go_on(
@@ -93,6 +99,7 @@ def _go_on(
     verdict: resuming.Verdict | None = None,
     note: str | None = None,
     unattended: bool = False,
+    wait: bool | None,
     web: bool = False,
 ) -> int:
     config = click.get_current_context().meta.get("config")
@@ -102,6 +109,7 @@ def _go_on(
         verdict=verdict,
         note=note,
         unattended=unattended,
+        wait=wait,
         accepts_config=lambda change: accept_config or _ask_about_config(change),
     )
     process.adopt_orphans()

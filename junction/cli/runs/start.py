@@ -1,5 +1,6 @@
 """`run` and `ask`: starting a run."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -7,7 +8,7 @@ import click
 from junction import process, templates
 from junction.cli.common import config_option, config_path, json_option, say, say_json, warn, workspace_option
 from junction.cli.recipe_options import complete_recipe, load
-from junction.cli.runs.options import RunCommand, input_option, text_argument
+from junction.cli.runs.options import RunCommand, input_option, text_argument, wait_option
 from junction.cli.runs.watching import report, watching, web_option
 from junction.config import inputs
 from junction.config.recipe import Recipe
@@ -23,6 +24,7 @@ from junction.runner.request import Request, single_task
 @input_option
 @click.option("--dry-run", is_flag=True, help="Show each step, who would take it and its prompt. Run nothing.")
 @click.option("--again", is_flag=True, help="Start although the same run is live or parked.")
+@wait_option
 @web_option
 @config_option
 @workspace_option
@@ -33,6 +35,7 @@ def run_command(
     given: tuple[str, ...],
     dry_run: bool,
     again: bool,
+    wait: bool | None,
     web: bool,
     workspace: Path,
     as_json: bool,
@@ -58,7 +61,7 @@ def run_command(
     request.inputs.update(inputs.bind(request.recipe.inputs, inputs.parse_assignments(given)))
     if dry_run:
         return _preview(request, as_json)
-    history = _start(request, web=web, again=again)
+    history = _start(request, wait=wait, web=web, again=again)
     return report(history, as_json)
 
 
@@ -66,12 +69,19 @@ def run_command(
 @click.argument("prompt")
 @click.option("--agent", "agents", metavar="NAME", multiple=True, help="Who takes it, in failover order. Default: any.")
 @click.option("--access", type=click.Choice(ACCESS_LEVELS[:2]), help="`read` keeps it from changing anything.")
+@wait_option
 @web_option
 @config_option
 @workspace_option
 @json_option
 def ask_command(
-    prompt: str, agents: tuple[str, ...], access: str | None, web: bool, workspace: Path, as_json: bool
+    prompt: str,
+    agents: tuple[str, ...],
+    access: str | None,
+    wait: bool | None,
+    web: bool,
+    workspace: Path,
+    as_json: bool,
 ) -> int:
     """Give one task to your agents, with failover. With - as PROMPT, it is read from standard input.
 
@@ -84,14 +94,14 @@ def ask_command(
         raise UsageError("the prompt is empty")
     keys = {key: value for key, value in (("agent", agents), ("access", access)) if value}
     request = single_task("ask", keys, {"prompt": text}, config_path(workspace), workspace)
-    history = _start(request, web=web, again=True)
+    history = _start(request, wait=wait, web=web, again=True)
     return report(history, as_json)
 
 
-def _start(request: Request, *, web: bool, again: bool) -> History:
+def _start(request: Request, *, wait: bool | None, web: bool, again: bool) -> History:
     process.adopt_orphans()
     with watching(request.workspace, web=web) as listener:
-        return run.start(request, listener, again=again)
+        return run.start(replace(request, wait=wait), listener, again=again)
 
 
 def _usage(name: str, recipe: Recipe) -> str:

@@ -3,6 +3,7 @@
 from junction.config.recipe import Approve
 from junction.journal import events
 from junction.journal.results import Result, parked, succeeded
+from junction.runner import waiting
 from junction.runner.scope import Scope
 
 
@@ -10,7 +11,8 @@ async def ask_for_approval(action: Approve, scope: Scope) -> Result:
     if scope.key not in scope.history.approvals:
         question = scope.render(action.question)
         scope.record(events.ApprovalAsked(question))
-        answer = await scope.world.approval(question, scope.work)
+        with waiting.at_work():
+            answer = await scope.world.approval(question, scope.work)
         if answer is None:
             return parked(f"it waits for `junction approve {scope.stored.id}`, or the same with --reject")
         scope.record(events.Approval(answer.approved, answer.note))

@@ -1,7 +1,7 @@
 """Going on with a stored run: a resume, an approval, and a restart from `tick`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from junction.errors import UsageError
@@ -28,6 +28,8 @@ class Resumption:
     note: str | None = None
     """For the agents, as `junction steer` would say it."""
     unattended: bool = False
+    wait: bool | None = None
+    """As in `Request`."""
     accepts_config: Callable[[str], bool] = lambda change: False
     """Asked with the change, if the config has changed while a task was working."""
 
@@ -54,7 +56,7 @@ def resume(stored: StoredRun, how: Resumption, listener: Listener) -> History:
         if how.verdict:
             approval = Approval(how.verdict.approved, how.verdict.note)
             stored.append(approval, key, listeners=[history.apply, listener])
-        return run.resume(restored, stored, lock, history, listener, how.note)
+        return run.resume(replace(restored, wait=how.wait), stored, lock, history, listener, how.note)
 
 
 def _question(history: History, verdict: Verdict) -> str:

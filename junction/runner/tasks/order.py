@@ -1,14 +1,18 @@
 """Who takes a task next, when to wait, and when to give up. No clock, process or file is touched here."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from junction.config.settings import Agent
-from junction.failover.policy import PASSING_TROUBLES, UNMENDED_BY_WAITING, Failure, Rest
+from junction.failover.policy import PASSING_TROUBLES, SHORTEST_QUOTA_REST_SECONDS, UNMENDED_BY_WAITING, Failure, Rest
 from junction.journal.results import Result, failed, parked
 from junction.text import clock_time, one_line
 
 MAX_ATTEMPTS = 20
+MAX_RESETS = 48
+"""Of one agent at one task. That is a day for a quota that names no time, as when an account has no credit left."""
 DEFAULT_MAX_WAIT_SECONDS = 600.0
 
 Rests = Mapping[str, Rest]
@@ -22,8 +26,16 @@ class Wait:
 
 
 class FailoverOrder:
-    def __init__(self, candidates: list[Agent], *, retries: int, max_wait: float, run_began: float) -> None:
-        self.wait_left = max_wait
+    def __init__(
+        self, candidates: list[Agent], *, retries: int, max_wait: float, wait: bool | None, run_began: float
+    ) -> None:
+        """`max_wait` is infinite if no limit is given, and `wait` is as in `Request`."""
+        self._wait = wait
+        self._wait_left = max_wait
+        self._has_no_limit = math.isinf(max_wait) and bool(wait)
+        if math.isinf(max_wait):
+            self._wait_left = DEFAULT_MAX_WAIT_SECONDS
+        self._resets: Counter[str] = Counter()
         self._retries = retries
         self._candidates = candidates
         self._run_began = run_began
@@ -38,23 +50,36 @@ class FailoverOrder:
         if not hopeful:
             return failed(f"no agent could do it. {self._reasons(rests)}")
         if self._attempts >= MAX_ATTEMPTS:
-            return parked(f"{MAX_ATTEMPTS} attempts have failed. {self._reasons(rests)}")
+            before_a_reset = [agent for agent in hopeful if self._wait and _ends_in_a_reset(rests.get(agent.name))]
+            wait = self._soonest(before_a_reset, rests, now)
+            return wait or parked(f"{MAX_ATTEMPTS} attempts have failed. {self._reasons(rests)}")
         # One that has not failed at this task goes before one that has.
         hopeful.sort(key=lambda agent: (agent is not self._held, agent.name in self._failures))
         first = hopeful[0]
-        if first is self._held and first.name in rests and self._can_wait(rests[first.name], now):
+        if first is self._held and first.name in rests and self._is_short_enough(rests[first.name], now):
             return Wait(first, rests[first.name])
         ready = self._ready(hopeful, rests)
         if ready:
             return ready[0]
         soonest = min(hopeful, key=lambda agent: rests[agent.name].until)
-        rest = rests[soonest.name]
-        if self._can_wait(rest, now):
-            return Wait(soonest, rest)
+        return self._soonest(hopeful, rests, now) or self.parking(Wait(soonest, rests[soonest.name]), rests)
+
+    def parking(self, wait: Wait, rests: Rests) -> Result:
+        """Instead of that wait."""
         return parked(
-            f"every agent is resting, until {clock_time(rest.until)} at the earliest (`junction switch {soonest.name}` "
-            f"ends that rest). {self._reasons(rests)}"
+            f"every agent is resting, until {clock_time(wait.rest.until)} at the earliest "
+            f"(`junction switch {wait.agent.name}` ends that rest). {self._reasons(rests)}"
         )
+
+    def waited(self, wait: Wait, seconds: float, ended: Rests) -> None:
+        """`ended` has the rests that are over now."""
+        if not (self._has_no_limit and _ends_in_a_reset(wait.rest)):
+            self._wait_left -= seconds
+        for name, rest in ended.items():
+            if self._wait and _ends_in_a_reset(rest):
+                self._resets[name] += 1
+                if self._resets[name] <= MAX_RESETS:
+                    self._attempts = 0
 
     def awaited(self, rests: Rests) -> list[str]:
         """The agents whose return would let a parked task go on."""
@@ -77,8 +102,19 @@ class FailoverOrder:
         self._held = agent
         return self._retries >= 0
 
-    def _can_wait(self, rest: Rest, now: float) -> bool:
-        return rest.until - now <= self.wait_left
+    def _soonest(self, resting: list[Agent], rests: Rests, now: float) -> Wait | None:
+        """The shortest wait for one of these that is allowed."""
+        for agent in sorted(resting, key=lambda agent: rests[agent.name].until):
+            rest = rests[agent.name]
+            is_allowed = self._has_no_limit or self._is_short_enough(rest, now)
+            if is_allowed and self._resets[agent.name] < MAX_RESETS:
+                return Wait(agent, rest)
+        return None
+
+    def _is_short_enough(self, rest: Rest, now: float) -> bool:
+        if self._wait is False and _ends_in_a_reset(rest):
+            return False
+        return rest.until - now <= self._wait_left
 
     def _hopeful(self, rests: Rests) -> list[Agent]:
         return [agent for agent in self._candidates if not self._is_hopeless(agent, rests.get(agent.name))]
@@ -115,6 +151,14 @@ class FailoverOrder:
 def _may_be_the_task(failure: Failure) -> bool:
     """Then it cannot be tried for ever."""
     return failure.kind in ("crash", "hang") or (failure.is_doubtful and failure.kind not in PASSING_TROUBLES)
+
+
+def _ends_in_a_reset(rest: Rest | None) -> bool:
+    """Such a rest is long, so that trying again after each cannot burn requests."""
+    if rest is None or rest.source == "doubt":
+        return False
+    is_long = rest.until - rest.since >= SHORTEST_QUOTA_REST_SECONDS
+    return rest.kind == "quota" or (rest.kind == "rate_limit" and is_long)
 
 
 def _is_broken(rest: Rest) -> bool:

@@ -1,8 +1,9 @@
 """Running a task with failover. Every kind of step that involves an agent comes through here."""
 
 import asyncio
+import math
 import time
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, closing, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from junction.git import Checkout
 from junction.journal import events
 from junction.journal.results import Result, failed, parked
 from junction.process import clock
+from junction.runner import waiting
 from junction.runner.delivery import Conflict, Delivery
 from junction.runner.delivery.in_place import InPlace
 from junction.runner.delivery.kept import with_its_place
@@ -21,7 +23,7 @@ from junction.runner.pieces import settled
 from junction.runner.scope import Scope
 from junction.runner.tasks.attempt import Attempt, Outcome
 from junction.runner.tasks.opening import Openings
-from junction.runner.tasks.order import DEFAULT_MAX_WAIT_SECONDS, FailoverOrder, Rests, Wait
+from junction.runner.tasks.order import FailoverOrder, Rests, Wait
 from junction.runner.tasks.prepared import PreparedTask, prepare
 
 _RECHECK_SECONDS = 2.0
@@ -63,10 +65,15 @@ class _FailoverLoop:
         self._record = task.scope.history.tasks[task.scope.key]
         max_wait = 0.0
         if task.may_wait:
-            max_wait = task.scope.budgets.strictest("max_wait", DEFAULT_MAX_WAIT_SECONDS)
+            max_wait = task.scope.budgets.strictest("max_wait", math.inf)
         self._order = FailoverOrder(
-            task.candidates, retries=task.retries, max_wait=max_wait, run_began=task.scope.agents.began
+            task.candidates,
+            retries=task.retries,
+            max_wait=max_wait,
+            wait=task.scope.budgets.wait,
+            run_began=task.scope.agents.began,
         )
+        self._stopwatch = waiting.Stopwatch()
         self._openings = Openings(task, seat, self._delivery)
 
     async def run(self) -> Result:
@@ -83,7 +90,7 @@ class _FailoverLoop:
         if mail:
             await scope.hub.seats.deliver(alias=self._seat, mail=mail)
         try:
-            async with self._task.deadline:
+            async with self._stopwatch.keeping(self._task.deadline):
                 result = await settled(self._try_agents())
         except TimeoutError:
             result = failed(f"timed out after {durations.spell(self._task.timeout or 0)}")
@@ -127,24 +134,35 @@ class _FailoverLoop:
             if isinstance(choice, Result):
                 return choice
             if isinstance(choice, Wait):
-                await self._wait(choice)
+                if not await self._wait(choice):
+                    return self._order.parking(choice, self._rests())
             elif result := await self._turn_when_there_is_room(choice):
                 return result
 
-    async def _wait(self, wait: Wait) -> None:
-        """Until that rest is over, or any other has ended."""
-        self._scope.record(events.Waiting(wait.agent.name, wait.rest.kind, wait.rest.until))
+    async def _wait(self, wait: Wait) -> bool:
+        """Until that rest is over, or any other has ended. False if the task is to park instead."""
         began = clock.now()
-        resting = self._rests().keys()
-        while wait.agent.name in resting and self._rests().keys() >= resting:
-            left = max(0.01, wait.rest.until - time.time())
-            await asyncio.sleep(min(_RECHECK_SECONDS, left))
-            if time.time() >= wait.rest.until:
-                break
-        self._order.wait_left -= clock.now() - began
+        before = {**self._rests(), wait.agent.name: wait.rest}
+        must_park = asyncio.Event()
+        with ExitStack() as stack:
+            if self._scope.budgets.wait:
+                stack.enter_context(waiting.for_agents(must_park))
+            self._scope.record(events.Waiting(wait.agent.name, wait.rest.kind, wait.rest.until))
+            # By the wall clock and in short naps, since the loop's own clock stands still while the machine sleeps.
+            while self._rests().keys() >= before.keys() and time.time() < wait.rest.until:
+                left = max(0.01, wait.rest.until - time.time())
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(must_park.wait(), min(_RECHECK_SECONDS, left))
+                if must_park.is_set():
+                    return False
+        resting = self._rests()
+        ended = {name: rest for name, rest in before.items() if name not in resting}
+        self._order.waited(wait, clock.now() - began, ended)
+        return True
 
     async def _turn_when_there_is_room(self, agent: Agent) -> Result | None:
         async with AsyncExitStack() as room:
+            room.enter_context(waiting.at_work())
             if self._task.stands_in_line:
                 await room.enter_async_context(self._scope.agents.room[agent.name])
                 await room.enter_async_context(self._scope.budgets.room())
@@ -163,8 +181,7 @@ class _FailoverLoop:
         if reached := self._scope.budgets.refuses_attempt():
             return self._halt(reached)
         await self._delivery.begin()
-        if self._task.timeout and self._task.deadline.when() is None:
-            self._task.deadline.reschedule(asyncio.get_running_loop().time() + self._task.timeout)
+        self._stopwatch.allow(self._task.timeout)
         began = time.time()
         outcome = await self._attempt(agent)
         if isinstance(outcome, Failure) and outcome.kind != "task":
