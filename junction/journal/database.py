@@ -17,6 +17,8 @@ from junction.redaction import Redactor
 FORMAT_VERSION = 1
 FILE_NAME = "journal.db"
 _FOREIGN_FIELDS = {
+    "choice",
+    "choices",
     "config_text",
     "error",
     "files",
