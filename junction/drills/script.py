@@ -54,10 +54,15 @@ class Script:
             path.mkdir(parents=True, exist_ok=True)
         return path
 
-    async def approval(self, question: str, work: Work) -> Answer | None:
+    async def approval(self, question: str, choices: list[str], work: Work) -> Answer | None:
         cue = self._next_cue(work, None, question)
         if cue is None:
             return None
+        if choices and not cue.fail:
+            choice = as_text(cue.answer)
+            if choice not in choices:
+                raise self._unscripted(f"{work.key} whose `answer` is one of its choices: {', '.join(choices)}")
+            return Answer(approved=True, note="", choice=choice)
         return Answer(approved=not cue.fail, note=as_text(cue.answer))
 
     def faults(self) -> list[str]:

@@ -124,11 +124,17 @@ class PieceFinished(NamedTuple):
 
 class ApprovalAsked(NamedTuple):
     text: str
+    choices: list[str] | None = None
+
+    def describe(self) -> str:
+        numbered = [f"  {number}. {choice}" for number, choice in enumerate(self.choices or [], 1)]
+        return "\n".join([self.text.rstrip("\n"), *numbered])
 
 
 class Approval(NamedTuple):
     approved: bool
     text: str
+    choice: str | None = None
 
 
 # A task.

@@ -59,6 +59,7 @@ class History:
         """By the key of each used recipe, and "" for the whole run."""
         self.questions: dict[str, str] = {}
         """By key, the approvals that are awaited."""
+        self.choices: dict[str, list[str]] = {}
         self.approvals: dict[str, events.Approval] = {}
         self.agents_awaited: set[str] = set()
         self.remarks: list[str] = []
@@ -202,7 +203,8 @@ class History:
             case events.StartedOver():
                 self._start_over(key)
             case events.ApprovalAsked():
-                self.questions[key] = event.text
+                self.questions[key] = event.describe()
+                self.choices[key] = event.choices or []
             case events.Approval():
                 self.approvals[key] = event
                 self.questions.pop(key, None)

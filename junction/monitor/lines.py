@@ -74,7 +74,9 @@ class Narrator:
             case events.Retrying():
                 return f"trying again after: {one_line(event.reason, _WIDTH)}"
             case events.ApprovalAsked():
-                return f"asks: {event.text}"
+                return f"asks: {event.describe()}"
+            case events.Approval(choice=str(choice)):
+                return f"chosen: {choice}"
             case events.Approval():
                 return "approved" if event.approved else "rejected"
         return None

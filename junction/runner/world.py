@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from junction.config.settings import Agent, Command
+from junction.errors import UsageError
 from junction.process import terminal
 from junction.text import printable
 
@@ -20,6 +21,20 @@ class Work(NamedTuple):
 class Answer(NamedTuple):
     approved: bool
     note: str
+    choice: str | None = None
+
+    def check(self, choices: list[str]) -> None:
+        """Raises UsageError unless it answers a question with these choices, or with none."""
+        listed = ", ".join(choices)
+        if self.choice is None:
+            if self.approved and choices:
+                raise UsageError(f"this approval needs a choice; give one of these with --choice: {listed}")
+        elif not self.approved:
+            raise UsageError("a rejection takes no choice")
+        elif not choices:
+            raise UsageError("this approval has no choices; leave out --choice")
+        elif self.choice not in choices:
+            raise UsageError(f"`{self.choice}` is not among the choices: {listed}")
 
 
 class World(Protocol):
@@ -33,7 +48,7 @@ class World(Protocol):
     def path(self, path: Path, *, is_folder: bool) -> Path:
         """For a path that a recipe names."""
 
-    async def approval(self, question: str, work: Work) -> Answer | None:
+    async def approval(self, question: str, choices: list[str], work: Work) -> Answer | None:
         """None if there is no answer yet."""
 
 
@@ -50,18 +65,33 @@ class RealWorld:
     def path(self, path: Path, *, is_folder: bool) -> Path:
         return path
 
-    async def approval(self, question: str, work: Work) -> Answer | None:
+    async def approval(self, question: str, choices: list[str], work: Work) -> Answer | None:
         """The person has seen the question among the run's progress."""
         if not terminal.is_in_foreground():
             return None
+        offer = "yes, no or later, and then any note"
+        if choices:
+            offer = "a choice's name or number, or else reject or later"
         async with self._one_question_at_a_time:
             while True:
-                line = await terminal.ask(printable(f"{work.key}: yes, no or later, and then any note: "))
+                line = await terminal.ask(printable(f"{work.key}: {offer}: "))
+                choice = _choice_meant(line.strip(), choices)
+                if choice:
+                    return Answer(True, "", choice)
                 word, _, note = (line or "later").strip().partition(" ")
                 match word.lower().rstrip(",.:"):
-                    case "y" | "yes":
+                    case "y" | "yes" if not choices:
                         return Answer(True, note.strip())
-                    case "n" | "no":
+                    case "n" | "no" | "reject":
                         return Answer(False, note.strip())
                     case "l" | "later":
                         return None
+
+
+def _choice_meant(typed: str, choices: list[str]) -> str | None:
+    """A name goes before a number, since a choice may itself be one."""
+    if typed in choices:
+        return typed
+    by_number = {str(number): choice for number, choice in enumerate(choices, 1)}
+    by_name = {choice.lower(): choice for choice in choices}
+    return (by_number | by_name).get(typed.lower())

@@ -14,6 +14,7 @@ from junction.journal.runs import Runs
 from junction.process import terminal
 from junction.runner.stored import resuming
 from junction.runner.stored.steer import check_text
+from junction.runner.world import Answer
 
 _accept_config_option = click.option(
     "--accept-config", is_flag=True, help="Go on although the config changed while a task was working."
@@ -58,7 +59,8 @@ def resume_command(
 
 @click.command("approve", cls=RunCommand)
 @run_argument
-@click.option("--note", default="", help="Becomes the step's output.")
+@click.option("--note", default="", help="Becomes the step's output, unless it has choices.")
+@click.option("--choice", metavar="NAME", help="One of the step's choices, which becomes its output.")
 @click.option("--reject", is_flag=True, help="Say no, which fails the step.")
 @click.option("--step", help="Which approval, if several are waiting.")
 @input_option
@@ -70,6 +72,7 @@ def resume_command(
 def approve_command(
     name: str | None,
     note: str,
+    choice: str | None,
     reject: bool,
     step: str | None,
     given: tuple[str, ...],
@@ -84,9 +87,8 @@ def approve_command(
     Example:
       junction approve --note "ship it"
     """
-    return _go_on(
-        name, given, workspace, as_json, accept_config, verdict=resuming.Verdict(not reject, note, step), wait=wait
-    )
+    verdict = resuming.Verdict(Answer(not reject, note, choice), step)
+    return _go_on(name, given, workspace, as_json, accept_config, verdict=verdict, wait=wait)
 
 
 def _go_on(

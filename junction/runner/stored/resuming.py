@@ -11,12 +11,12 @@ from junction.journal.history import History
 from junction.journal.runs import Runs, StoredRun
 from junction.runner import needs, request, run
 from junction.runner.safeguards import config_changes, death
+from junction.runner.world import Answer
 
 
 @dataclass(frozen=True)
 class Verdict:
-    approved: bool
-    note: str
+    answer: Answer
     step: str | None
 
 
@@ -46,6 +46,7 @@ def resume(stored: StoredRun, how: Resumption, listener: Listener) -> History:
         key = None
         if how.verdict:
             key = _question(history, how.verdict)
+            how.verdict.answer.check(history.choices[key])
         if status == "succeeded":
             return history
         restored = request.restore(history, stored.workspace, how.config, how.inputs)
@@ -54,7 +55,7 @@ def resume(stored: StoredRun, how: Resumption, listener: Listener) -> History:
         if change and not how.accepts_config(change):
             raise UsageError(f"run {stored.id} is not resumed. If that change is yours, add --accept-config")
         if how.verdict:
-            approval = Approval(how.verdict.approved, how.verdict.note)
+            approval = Approval(*how.verdict.answer)
             stored.append(approval, key, listeners=[history.apply, listener])
         return run.resume(replace(restored, wait=how.wait), stored, lock, history, listener, how.note)
 

@@ -139,11 +139,41 @@ def test_a_rejection_stands(project):
     assert "rejected: not today" in rejected.err
 
 
+def test_a_parked_run_takes_only_one_of_its_choices(project):
+    parked = project.run({"approve": "Where?", "choices": ["staging", "{{ 'live' }}", "{{ '' }}"]})
+    assert "  2. live\n" in parked.err and parked.json["error"].endswith("one of: staging, live")
+    assert "Where?\n  1. staging\n  2. live\n" in project.junction("show").out
+
+    for wrong in ([], ["--choice", "moon"]):
+        refused = project.junction("approve", *wrong)
+        assert refused.code == 2 and "staging, live" in refused.err
+
+    assert (status(project), project.junction("approve", "--choice", "live").out) == ("parked", "live\n")
+
+
+@pytest.mark.parametrize(("answer", "code"), [("b", 0), ("c", 1)])
+def test_a_drills_answer_is_the_choice(project, answer, code):
+    drill = {"name": "d", "script": [{"step": "ask", "answer": answer}], "expect": ["steps.ask.output == 'b'"]}
+    project.write("r.yaml", {"steps": [{"id": "ask", "approve": "Which?", "choices": ["a", "b"]}], "drills": [drill]})
+
+    tested = project.junction("test", "r.yaml")
+
+    assert (tested.code, "its choices: a, b" in tested.out + tested.err) == (code, bool(code))
+
+
 @pytest.mark.parametrize(
-    ("typed", "code", "out"), [("what\nyes go ahead\n", 0, "go ahead\n"), ("n\n", 1, ""), ("\x04", 75, "")]
+    ("keys", "typed", "code", "out"),
+    [
+        ({}, "what\nyes go ahead\n", 0, "go ahead\n"),
+        ({}, "n\n", 1, ""),
+        ({}, "\x04", 75, ""),
+        ({"choices": ["a", "b"]}, "yes\n3\n2\n", 0, "b\n"),
+        ({"choices": ["a", "no way"]}, "No way\n", 0, "no way\n"),
+        ({"choices": ["a", "no"]}, "reject\n", 1, ""),
+    ],
 )
-def test_on_a_terminal_a_person_is_asked(project, typed, code, out):
-    project.write("r.yaml", {"steps": [{"approve": "Go?"}]})
+def test_on_a_terminal_a_person_is_asked(project, keys, typed, code, out):
+    project.write("r.yaml", {"steps": [{"approve": "Go?", **keys}]})
     keyboard, terminal = pty.openpty()
 
     def take_the_terminal():
@@ -153,7 +183,7 @@ def test_on_a_terminal_a_person_is_asked(project, typed, code, out):
     started = project.start("run", "r.yaml", stdin=terminal, stderr=terminal, preexec_fn=take_the_terminal)
     for line in typed.splitlines(keepends=True):
         shown = b""
-        while b"any note" not in shown:
+        while b"or later" not in shown:
             shown += os.read(keyboard, 1000)
         os.write(keyboard, line.encode())
 
