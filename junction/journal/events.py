@@ -51,6 +51,34 @@ class RunResumed(NamedTuple):
     config_digest: str | None
 
 
+class Reloaded(NamedTuple):
+    """The run goes on with an edited recipe. All fields but the last replace those of `RunStarted`."""
+
+    name: str
+    steps: list[str]
+    workspace: str | None
+    recipe: str
+    config: str | None
+    used: dict[str, str]
+    files: dict[str, str]
+    inputs: dict[str, Any]
+    file_digests: dict[str, str]
+    input_digests: dict[str, str]
+    renamed: dict[str, str | None]
+    """By its old label, the new id of each step that has another, or None for one whose past is forgotten."""
+
+
+class Retried(NamedTuple):
+    """`resume --retry-failed`. The work that holds any of these keys is no longer finished."""
+
+    afresh: list[str]
+    """Failed work that is forgotten, with all inside it."""
+    reopened: list[str]
+    """Failed steps that keep what has succeeded inside them."""
+    outdated: list[str]
+    """Work that is forgotten because it followed from the failures."""
+
+
 class RunFinished(NamedTuple):
     status: str
     output: Any
@@ -107,6 +135,12 @@ class Retrying(NamedTuple):
 
 class StartedOver(NamedTuple):
     """Nothing that was done under this key counts any longer. It is done again when its turn comes."""
+
+
+class Listed(NamedTuple):
+    """The items of a step, so that each can be found again if a reload or a retry changes the list."""
+
+    digests: list[str]
 
 
 class FanOut(NamedTuple):
@@ -310,6 +344,8 @@ class Unknown(NamedTuple):
 Event = (
     RunStarted
     | RunResumed
+    | Reloaded
+    | Retried
     | RunFinished
     | TimeUsed
     | LimitReached
@@ -319,6 +355,7 @@ Event = (
     | StepFinished
     | Retrying
     | StartedOver
+    | Listed
     | FanOut
     | PieceFinished
     | ApprovalAsked
@@ -345,3 +382,5 @@ Event = (
     | Handover
     | Unknown
 )
+Keyed = tuple[Event, str | None]
+"""An event that is still to be recorded, and its key."""

@@ -3,24 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from junction.journal import events, keys
+from junction.journal import events, forgetting, keys
 from junction.journal.entries import Entry
+from junction.journal.forgetting import Finished
 from junction.journal.records import AttemptRecord, SteeringRecord, StepRecord, TaskRecord
 from junction.journal.results import Result
 from junction.journal.usage import TotalUsage
 
 _RUNNING = events.RunFinished.without_result("running")
-
-
-class Finished(NamedTuple):
-    result: Result
-    step: str | None
-    """None for a piece of a step."""
-    tolerated: bool
 
 
 class _OpenStep(NamedTuple):
@@ -36,7 +31,7 @@ class _OpenAttempt(NamedTuple):
 
 class History:
     start: events.RunStarted
-    """It is set once the run `has_begun`."""
+    """It is set once the run `has_begun`. After a reload it holds the edited recipe."""
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.runner: events.RunStarted | events.RunResumed | None = None
@@ -51,6 +46,8 @@ class History:
         """Failed tries of a step that another has followed. A resume never goes back into one."""
         self.forgiven: set[str] = set()
         """Those of them from before the run last failed."""
+        self.lists: dict[str, list[str]] = {}
+        """By the key of each step with items, their digests."""
         self.time_used: dict[str, float] = defaultdict(float)
         """Against each recipe's `limits.timeout`."""
         self.limit_reached: str | None = None
@@ -66,10 +63,13 @@ class History:
         """What the user must know about work that did not land, was denied a tool or was redacted."""
         self.steering: list[SteeringRecord] = []
         self._last_time = 0.0
+        self._is_revised = False
+        """By a reload or a retry."""
         self._rounds: dict[str, list[str]] = defaultdict(list)
         """The keys of the tasks that differ only in their round or try."""
         self._open_steps: dict[str, _OpenStep] = {}
         self._open_attempts: dict[str, _OpenAttempt] = {}
+        self._workers_by_task: dict[str, set[tuple[str, str | None]]] = defaultdict(set)
         self._workers: dict[tuple[str, str, str], set[tuple[str, str | None]]] = defaultdict(set)
         for entry in entries:
             self.apply(entry)
@@ -117,6 +117,11 @@ class History:
             return False
         self._close(events.RunFinished.without_result("interrupted", "its runner died"))
         return True
+
+    def forgive_failures(self) -> None:
+        """What has failed, and is not tolerated, gets another try."""
+        self.forgiven = set(self.superseded)
+        self.finished = forgetting.without_failures(self.finished)
 
     def workers(self, step_id: str, seen_from: str) -> set[tuple[str, str | None]]:
         """The agents, and their CLIs, that worked on a step: for the same item, if both are inside a `for_each`."""
@@ -171,6 +176,10 @@ class History:
                 self._resume()
                 self.runner = event
                 self.runner_began = entry.time
+            case events.Reloaded():
+                self._reload(event)
+            case events.Retried():
+                self._retry(event)
             case events.RunFinished():
                 self._close(event)
             case events.TimeUsed():
@@ -198,6 +207,8 @@ class History:
                 self._finish(key, Finished(event.result, event.step, event.tolerated))
             case events.PieceFinished():
                 self._finish(key, Finished(event.result, step=None, tolerated=False))
+            case events.Listed():
+                self._list(key, event.digests)
             case events.Retrying():
                 self.superseded.add(key)
             case events.StartedOver():
@@ -260,27 +271,72 @@ class History:
 
     def _resume(self) -> None:
         if self.status == "failed":
-            # What made the run fail gets another try.
-            self._forget_fruitless_ending()
-            self.forgiven = set(self.superseded)
-            self.finished = {key: done for key, done in self.finished.items() if done.result.ok or done.tolerated}
+            self.finished = forgetting.without_a_fruitless_ending(self.finished)
+            self.forgive_failures()
         self._close(events.RunFinished.without_result("interrupted"))
         self.end = _RUNNING
         self.agents_awaited.clear()
         self.limit_reached = None
 
-    def _forget_fruitless_ending(self) -> None:
-        """A tolerated step whose items have all failed has done no work. It stands only if later work builds on it."""
-        after_last_success: dict[str, Result] = {}
-        for key, done in reversed(self.finished.items()):
-            if done.result.status == "succeeded":
-                break
-            after_last_success[key] = done.result
-        if not any(result.results for result in after_last_success.values()):
-            return
-        for key, result in after_last_success.items():
-            if result.results or result.status == "skipped":
-                del self.finished[key]
+    def _retry(self, retried: events.Retried) -> None:
+        self._is_revised = True
+        for key in [*retried.afresh, *retried.reopened]:
+            for outer in keys.all_around(key):
+                self.finished.pop(outer, None)
+        self._move(forgetting.all_inside([*retried.afresh, *retried.outdated]))
+
+    def _reload(self, reloaded: events.Reloaded) -> None:
+        self._is_revised = True
+        fields = reloaded._asdict()
+        new_ids = fields.pop("renamed")
+        self.start = self.start._replace(**fields)
+        self.forgive_failures()
+        self._move(partial(keys.renamed, new_ids=new_ids))
+        new_label = partial(keys.renamed_label, new_ids=new_ids)
+        forgetting.move_keys(self.steps, new_label)
+        self.steps = defaultdict(StepRecord, {step: StepRecord() for step in reloaded.steps} | self.steps)
+        self.finished = {
+            key: done._replace(step=done.step and new_label(done.step)) for key, done in self.finished.items()
+        }
+        # An agent that went on in its conversation would never see an edited prompt.
+        for attempt in self.attempts_at(self.unfinished_tasks()):
+            attempt.conversation = None
+
+    def _list(self, key: str, digests: list[str]) -> None:
+        before = self.lists.get(key, digests)
+        # Otherwise they are the same items, although the move of a workspace may have changed a path in them.
+        if self._is_revised and before != digests:
+            self._move(forgetting.following_items(key, before, digests))
+        self.lists[key] = digests
+
+    def _move(self, move: forgetting.Move) -> None:
+        """Every table that is kept by key belongs here, so that no work is taken for other work."""
+        tables: list[dict[str, Any]] = [
+            self.finished,
+            self.tasks,
+            self.lists,
+            self.time_used,
+            self.recipes,
+            self.questions,
+            self.choices,
+            self.approvals,
+            self._workers_by_task,
+        ]
+        for table in tables:
+            forgetting.move_keys(table, move)
+        self.superseded = set(forgetting.moved(self.superseded, move))
+        self.forgiven = set(forgetting.moved(self.forgiven, move))
+        for said in self.steering:
+            said.tasks = forgetting.moved(said.tasks, move)
+            if said.step:
+                said.step = move(said.step) or said.step
+        self._rounds.clear()
+        for key, task in self.tasks.items():
+            if task.is_counted:
+                self._rounds[keys.without_rounds(key)].append(key)
+        self._workers.clear()
+        for key in self._workers_by_task:
+            self._note_workers(key)
 
     def _start_over(self, outer: str) -> None:
         def inside(known: Iterable[str]) -> list[str]:
@@ -315,9 +371,13 @@ class History:
         self.steps[event.step].attempts.append(attempt.record)
         for total in self._totals_of(key, attempt):
             total.attempts += 1
+        self._workers_by_task[key].add((event.agent, event.cli))
+        self._note_workers(key)
+
+    def _note_workers(self, key: str) -> None:
         for items in keys.items_around(key):
             for recipe, step_id in keys.steps_around(key):
-                self._workers[recipe, step_id, items].add((event.agent, event.cli))
+                self._workers[recipe, step_id, items] |= self._workers_by_task[key]
 
     def _finish_attempt(self, key: str, event: events.AttemptFinished, time: float) -> None:
         attempt = self._open_attempts.pop(key)

@@ -5,6 +5,9 @@
 """
 
 import re
+from collections.abc import Mapping
+
+STEP_ID = re.compile(r"(?:^|(?<=[/>]))[\w-]+")
 
 
 def of_step(outer: str, step_id: str) -> str:
@@ -26,19 +29,35 @@ def own_step(key: str) -> str:
 
 def is_named_by(key: str, name: str) -> bool:
     """Whether the name is the key of something that holds this work, or the label of such a step."""
-    if name in map(shown, all_around(key)):
-        return True
+    return name in map(shown, all_around(key)) or name in labels_around(key)
+
+
+def labels_around(key: str) -> list[str]:
+    """Those of the steps that hold this work, from the outermost in."""
+    labels = []
     for recipe, step_id in steps_around(key):
         users = re.findall(r"([\w-]+)[^/>]*>", recipe)
-        if name == ".".join([*users, step_id]):
-            return True
-    return False
+        labels.append(".".join([*users, step_id]))
+    return labels
+
+
+def renamed(key: str, new_ids: Mapping[str, str | None]) -> str | None:
+    """With the ids that are given for the labels of its steps. None if one of those is None."""
+    steps = zip(STEP_ID.findall(key), labels_around(key), strict=True)
+    ids = [new_ids.get(label, step_id) for step_id, label in steps]
+    if None in ids:
+        return None
+    return STEP_ID.sub(lambda _: str(ids.pop(0)), key)
+
+
+def renamed_label(label: str, new_ids: Mapping[str, str | None]) -> str | None:
+    key = renamed(label.replace(".", ">"), new_ids)
+    return key and key.replace(">", ".")
 
 
 def steps_around(key: str) -> list[tuple[str, str]]:
     """The steps that hold this work: the recipe of each, as `own_recipe` names it, and its id."""
-    step_ids = re.finditer(r"(?:^|[/>])([\w-]+)", key)
-    return [(own_recipe(key[: found.start(1)]), found[1]) for found in step_ids]
+    return [(own_recipe(key[: found.start()]), found[0]) for found in STEP_ID.finditer(key)]
 
 
 def own_recipe(key: str) -> str:

@@ -7,7 +7,7 @@ from junction.journal import events, keys
 from junction.journal.entries import Entry
 from junction.journal.records import REJECTIONS
 from junction.journal.results import Result
-from junction.text import clock_time, count, one_line, printable
+from junction.text import clock_time, count, listing, one_line, printable
 
 _WIDTH = 400
 _ITEM_WIDTH = 60
@@ -40,6 +40,10 @@ class Narrator:
                 self._began[entry.key] = entry.time
                 self._seated.clear()
                 return f"run {event.run}: resumed"
+            case events.Reloaded():
+                return "the recipe is reloaded"
+            case events.Retried():
+                return f"retrying {listing([keys.shown(key) for key in event.afresh or event.reopened])}"
             case events.RunFinished():
                 words = f"run {event.status}{self._took(entry)}"
                 if event.error:

@@ -86,7 +86,7 @@ class LiveView:
                 self._say(f"{keys.shown(key)}: {_resting(rest)}; {event.agent} {outcome}", "yellow")
             case events.Warning() | events.Denied() | events.Unreadable():
                 self._say(line, "yellow")
-            case events.Steered():
+            case events.Steered() | events.Reloaded() | events.Retried():
                 self._say(line, "bold")
             case events.PieceFinished() if event.result.status == "failed":
                 self._say(line, "yellow")

@@ -108,7 +108,8 @@ def test_each_stored_event_is_written_again_with_all_that_it_held(tmp_path):
                 assert holds(encode(entry.event, entry.time, entry.key), entry.stored)
 
     # No release has written these.
-    assert KINDS.keys() - kinds == {"denied", "unreadable", "in_conversation", "action", "steered"}
+    revisions = {"reloaded", "retried", "listed"}
+    assert KINDS.keys() - kinds - revisions == {"denied", "unreadable", "in_conversation", "action", "steered"}
 
 
 def test_what_a_later_junction_adds_is_passed_over():
