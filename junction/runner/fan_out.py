@@ -6,8 +6,10 @@ from typing import Any
 
 from junction.journal import events
 from junction.journal.results import Result
+from junction.journal.runs import digest
 from junction.runner.pieces import Perform, run_piece
 from junction.runner.scope import Scope
+from junction.templates import to_json
 from junction.text import count, one_line
 
 _ERRORS_QUOTED = 3
@@ -18,6 +20,7 @@ _FIELDS_OF_A_BRANCH = ("branch", "work")
 async def fan_out(scope: Scope, items: list[Any], name: str, at_once: int, perform: Perform) -> Result:
     """Each item's work sees it under `name`. The output is the list of outputs."""
     history = scope.history
+    scope.record(events.Listed([digest(to_json(item)) for item in items]))
     done = sum(f"{scope.key}[{index + 1}]" in history.finished for index in range(len(items)))
     scope.record(events.FanOut(scope.label, len(items), done))
     results = [Result("pending")] * len(items)
