@@ -83,6 +83,8 @@ class Timeline:
         match event:
             case events.RunResumed() | events.RunFinished():
                 self.close()
+            case events.Reloaded():
+                self.latest_progress.clear()  # Another step may now have the label.
             case events.StepStarted():
                 self.step_began[event.step] = self.history.total.seconds
             case events.FanOut():

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,6 +45,12 @@ class Request:
             return None
         return self.sources.texts.get(self.settings.config_path)
 
+    @property
+    def recipe_texts(self) -> dict[Path, str]:
+        """Of the files that are saved with the run."""
+        config = self.settings.config_path
+        return {path: text for path, text in self.sources.texts.items() if path != config or path == self.recipe.path}
+
     def redactor(self) -> Redactor:
         from junction.agents.secrets import Secrets
 
@@ -61,9 +68,7 @@ class Request:
 
     def run_started(self, run_id: str, family: str) -> RunStarted:
         config = self.settings.config_path
-        texts = {
-            str(path): text for path, text in self.sources.texts.items() if path != config or path == self.recipe.path
-        }
+        texts = {str(path): text for path, text in self.recipe_texts.items()}
         return RunStarted(
             **self.run_resumed(run_id, family)._asdict(),
             name=self.recipe.name,
@@ -121,18 +126,44 @@ def load_recipe(path: Path, config: Path | None, workspace: Path, sources: Sourc
 def saved_recipe(history: History, workspace: Path, config: Path | None) -> tuple[Recipe, Settings, Sources]:
     """The recipe as it was. The config is today's, so that a key or an agent can be mended."""
     start = history.start
-    sources = Sources(is_saved=True)
+    sources = saved_sources(history, workspace)
     moved = _Move.of(history, workspace)
-    for place, path in start.used.items():
-        sources.found[moved.place(place)] = moved.path(path)
     for name, text in start.files.items():
         if digest(text) == start.file_digests[name]:
-            sources.texts[moved.path(name)] = text
-        elif digest(sources.read(moved.path(name))) != start.file_digests[name]:
-            raise UsageError(f"{name} holds a secret, so it was not saved with the run, and it has changed since")
+            continue
+        del sources.texts[moved.path(name)]
+        if digest(sources.read(moved.path(name))) != start.file_digests[name]:
+            raise UsageError(
+                f"{name} holds a secret, so it was not saved with the run, and it has changed since. "
+                "`junction resume --reload` takes it as it is now"
+            )
     config = config or config_of(history, workspace)
     recipe, settings = load_recipe(moved.path(start.recipe), config, workspace, sources)
     return recipe, settings, sources
+
+
+def saved_sources(history: History, workspace: Path) -> Sources:
+    """With their secrets masked."""
+    sources = Sources(is_saved=True)
+    moved = _Move.of(history, workspace)
+    sources.found = {moved.place(place): moved.path(path) for place, path in history.start.used.items()}
+    sources.texts = {moved.path(name): text for name, text in history.start.files.items()}
+    return sources
+
+
+def edited_files(history: History, workspace: Path) -> dict[Path, str]:
+    """The recipe's files that differ from the saved ones, with their texts of today."""
+    moved = _Move.of(history, workspace)
+    edited = {}
+    for name, saved in history.start.file_digests.items():
+        path = moved.path(name)
+        # A recipe may have come through a pipe, where reading would block.
+        with suppress(UsageError, OSError):
+            if path.is_file():
+                text = Sources().read(path)
+                if digest(text) != saved:
+                    edited[path] = text
+    return edited
 
 
 def config_of(history: History, workspace: Path) -> Path | None:
@@ -175,15 +206,31 @@ class _Move:
 
 def restore(history: History, workspace: Path, config: Path | None, given: dict[str, str]) -> Request:
     recipe, settings, sources = saved_recipe(history, workspace, config)
-    given_again = {name: wanted for name, wanted in recipe.inputs.items() if name in given}
-    values = history.start.inputs | inputs.bind(given_again, given)
-    for name, saved in history.start.input_digests.items():
-        if digest(values[name]) == saved:
+    return Request(recipe, settings, sources, _inputs(history, recipe, given), workspace)
+
+
+def as_edited(history: History, workspace: Path, config: Path | None, given: dict[str, str]) -> Request:
+    """Like `restore`, with the recipe as its files are now."""
+    path = _Move.of(history, workspace).path(history.start.recipe)
+    if not path.is_file():
+        raise UsageError(f"there is no file {path} to reload; a plain `junction resume` takes the saved recipe")
+    sources = Sources(may_fetch=True)
+    recipe, settings = load_recipe(path, config or config_of(history, workspace), workspace, sources)
+    return Request(recipe, settings, sources, _inputs(history, recipe, given), workspace)
+
+
+def _inputs(history: History, recipe: Recipe, given: dict[str, str]) -> dict[str, Any]:
+    """Those that the run began with stay as they were."""
+    kept = {name: value for name, value in history.start.inputs.items() if name in recipe.inputs}
+    to_bind = {name: wanted for name, wanted in recipe.inputs.items() if name in given or name not in kept}
+    values = kept | inputs.bind(to_bind, given)
+    for name in kept:
+        if digest(values[name]) == history.start.input_digests[name]:
             continue
         if name in given:
             raise UsageError(f"input `{name}` is not what the run began with; a resume cannot change an input")
         raise UsageError(f"input `{name}` holds a secret, so it was not saved; give it again with -i {name}=VALUE")
-    return Request(recipe, settings, sources, values, workspace)
+    return values
 
 
 def single_task(

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
 from junction import git, scratch
@@ -44,9 +44,15 @@ def start(request: Request, listener: Listener, *, again: bool = False, world: W
 
 
 def resume(
-    request: Request, stored: StoredRun, lock: ExitStack, history: History, listener: Listener, note: str | None
+    request: Request,
+    stored: StoredRun,
+    lock: ExitStack,
+    history: History,
+    listener: Listener,
+    note: str | None,
+    revisions: Sequence[events.Keyed],
 ) -> History:
-    return clock.run(Runner(request, stored, lock, history, listener, RealWorld()).run(note=note))
+    return clock.run(Runner(request, stored, lock, history, listener, RealWorld()).run(note=note, revisions=revisions))
 
 
 async def run_for_another(
@@ -97,7 +103,9 @@ class Runner:
         self._stopped_by: Result | Exception | None = None
         self._stopwatch = Stopwatch()
 
-    async def run(self, *, on_its_own: bool = True, note: str | None = None) -> History:
+    async def run(
+        self, *, on_its_own: bool = True, note: str | None = None, revisions: Sequence[events.Keyed] = ()
+    ) -> History:
         """`on_its_own` is false for a worker's task, which leaves the signals to the worker."""
         family = Family()
         scratch.sweep()
@@ -112,6 +120,8 @@ class Runner:
             if on_its_own:
                 on_stop(self._stop_on_signal)
             self._journal.record(self._first_event(family))
+            for event, key in revisions:
+                self._journal.record(event, key)
             if has_moved:
                 self._warn("the workspace's branch or HEAD has moved since the run parked")
             if note:

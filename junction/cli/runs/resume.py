@@ -1,5 +1,6 @@
 """`resume` and `approve`: going on with a run."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -17,7 +18,7 @@ from junction.runner.stored.steer import check_text
 from junction.runner.world import Answer
 
 _accept_config_option = click.option(
-    "--accept-config", is_flag=True, help="Go on although the config changed while a task was working."
+    "--accept-config", is_flag=True, help="Go on although the config or recipe changed while a task worked."
 )
 
 
@@ -26,6 +27,8 @@ _accept_config_option = click.option(
 @input_option
 @_accept_config_option
 @click.option("--note", metavar="TEXT", help="Say this to the agents that go on, as `junction steer` would.")
+@click.option("--reload", is_flag=True, help="Take the recipe as its files are now. Finished steps are kept.")
+@click.option("--retry-failed", is_flag=True, help="Start failed items and tolerated failures afresh.")
 @click.option("--unattended", is_flag=True, hidden=True)
 @wait_option
 @web_option
@@ -37,6 +40,8 @@ def resume_command(
     given: tuple[str, ...],
     accept_config: bool,
     note: str | None,
+    reload: bool,
+    retry_failed: bool,
     unattended: bool,
     wait: bool | None,
     web: bool,
@@ -45,7 +50,8 @@ def resume_command(
 ) -> int:
     """Go on with a run that parked, failed or was stopped. The default is the latest.
 
-    Finished steps and items are not repeated. -i is only for an input that holds a secret, and so was not saved.
+    Finished steps and items are not repeated. -i is only for an input that holds a secret, and so was not saved,
+    or for one that is new in a reloaded recipe.
 
     \b
     Example:
@@ -54,7 +60,8 @@ def resume_command(
     if note is not None:
         note = text_argument(note)
         check_text(note)
-    return _go_on(name, given, workspace, as_json, accept_config, note=note, unattended=unattended, wait=wait, web=web)
+    how = resuming.Resumption(note=note, unattended=unattended, wait=wait, reload=reload, retry_failed=retry_failed)
+    return _go_on(name, given, workspace, as_json, accept_config, how, web=web)
 
 
 @click.command("approve", cls=RunCommand)
@@ -88,7 +95,7 @@ def approve_command(
       junction approve --note "ship it"
     """
     verdict = resuming.Verdict(Answer(not reject, note, choice), step)
-    return _go_on(name, given, workspace, as_json, accept_config, verdict=verdict, wait=wait)
+    return _go_on(name, given, workspace, as_json, accept_config, resuming.Resumption(verdict=verdict, wait=wait))
 
 
 def _go_on(
@@ -97,32 +104,25 @@ def _go_on(
     workspace: Path,
     as_json: bool,
     accept_config: bool,
+    how: resuming.Resumption,
     *,
-    verdict: resuming.Verdict | None = None,
-    note: str | None = None,
-    unattended: bool = False,
-    wait: bool | None,
     web: bool = False,
 ) -> int:
     config = click.get_current_context().meta.get("config")
-    how = resuming.Resumption(
+    how = replace(
+        how,
         config=absolute(config) if config else None,
         inputs=inputs.parse_assignments(given),
-        verdict=verdict,
-        note=note,
-        unattended=unattended,
-        wait=wait,
-        accepts_config=lambda change: accept_config or _ask_about_config(change),
+        accepts_change=lambda what, change: accept_config or _ask_about_change(what, change),
+        tell=warn,
     )
     process.adopt_orphans()
     stored = Runs(workspace).find(name)
-    if verdict is None and stored.status() == "succeeded":
-        warn(f"run {stored.id} has succeeded, so there is nothing to resume")
     with watching(workspace, web=web, earlier=stored.entries()) as listener:
         history = resuming.resume(stored, how, listener)
     return report(history, as_json)
 
 
-def _ask_about_config(change: str) -> bool:
-    warn(f"The config changed while a task was working, so an agent may have done this:\n\n{change}\n")
-    return terminal.is_in_foreground() and click.confirm("Go on with this config?", err=True)
+def _ask_about_change(what: str, change: str) -> bool:
+    warn(f"The {what} changed while a task was working, so an agent may have done this:\n\n{change}\n")
+    return terminal.is_in_foreground() and click.confirm(f"Go on with this {what}?", err=True)

@@ -75,9 +75,9 @@ def open_page(stored: StoredRun) -> str:
     from junction.monitor.web import run_page
 
     settings = None
-    glance = stored.glance()
-    if glance and glance.first:
-        # The agents' health is a nicety here, and the config may have gone since.
-        with suppress(JunctionError):
-            _, settings, _ = saved_recipe(History([glance.first]), stored.workspace, None)
+    # The agents' health is a nicety here, and the config may have gone since.
+    with suppress(JunctionError):
+        history = History(stored.entries())
+        if history.has_begun:
+            _, settings, _ = saved_recipe(history, stored.workspace, None)
     return run_page.open_page(stored, settings)

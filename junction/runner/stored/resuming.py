@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from junction.config.read.problems import shown_path
 from junction.errors import UsageError
-from junction.journal.entries import Listener
-from junction.journal.events import Approval
+from junction.journal.entries import Entry, Listener
+from junction.journal.events import Approval, Keyed
 from junction.journal.history import History
 from junction.journal.runs import Runs, StoredRun
 from junction.runner import needs, request, run
-from junction.runner.safeguards import config_changes, death
+from junction.runner.request import Request
+from junction.runner.safeguards import config_changes, death, recipe_changes
 from junction.runner.world import Answer
+from junction.text import listing
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,11 @@ class Resumption:
     unattended: bool = False
     wait: bool | None = None
     """As in `Request`."""
-    accepts_config: Callable[[str], bool] = lambda change: False
-    """Asked with the change, if the config has changed while a task was working."""
+    reload: bool = False
+    retry_failed: bool = False
+    accepts_change: Callable[[str, str], bool] = lambda what, change: False
+    """Asked with `config` or `recipe` and the change, if that has changed while a task was working."""
+    tell: Callable[[str], None] = lambda text: None
 
 
 def resume(stored: StoredRun, how: Resumption, listener: Listener) -> History:
@@ -47,17 +53,67 @@ def resume(stored: StoredRun, how: Resumption, listener: Listener) -> History:
         if how.verdict:
             key = _question(history, how.verdict)
             how.verdict.answer.check(history.choices[key])
-        if status == "succeeded":
+        if status == "succeeded" and not how.retry_failed:
+            how.tell(f"run {stored.id} has succeeded, so there is nothing to resume")
             return history
-        restored = request.restore(history, stored.workspace, how.config, how.inputs)
+        restored, revisions = _revised(stored, history, how)
+        if how.retry_failed and not revisions:
+            return history
         needs.check(restored)
-        change = config_changes.suspicious_change(stored, history, restored)
-        if change and not how.accepts_config(change):
-            raise UsageError(f"run {stored.id} is not resumed. If that change is yours, add --accept-config")
+        _confirm(stored, how, "config", config_changes.suspicious_change(stored, history, restored))
+        if how.reload:
+            _confirm(stored, how, "recipe", recipe_changes.suspicious_change(stored, history, restored))
+            recipe_changes.accept(stored)
         if how.verdict:
             approval = Approval(*how.verdict.answer)
             stored.append(approval, key, listeners=[history.apply, listener])
-        return run.resume(replace(restored, wait=how.wait), stored, lock, history, listener, how.note)
+        return run.resume(replace(restored, wait=how.wait), stored, lock, history, listener, how.note, revisions)
+
+
+def _revised(stored: StoredRun, history: History, how: Resumption) -> tuple[Request, list[Keyed]]:
+    """What the run goes on with, and the events of a retry and a reload. Nothing is recorded yet."""
+    if how.reload:
+        from junction.runner.stored import reloading
+
+        restored = request.as_edited(history, stored.workspace, how.config, how.inputs)
+        earlier = reloading.earlier_recipe(history, restored)
+    else:
+        _tell_of_edits(stored, history, how)
+        restored = request.restore(history, stored.workspace, how.config, how.inputs)
+        earlier = restored.recipe
+    revisions = []
+    if how.retry_failed:
+        from junction.runner.stored import retrying
+
+        revisions = retrying.retry(history, earlier)
+        if not revisions:
+            how.tell(f"run {stored.id} has no failed item or tolerated failure, so there is nothing to retry")
+    if how.reload and (revisions or history.status != "succeeded"):
+        revisions += reloading.reload(_foreseen(stored, restored, revisions), earlier, restored)
+    return restored, revisions
+
+
+def _foreseen(stored: StoredRun, restored: Request, revisions: list[Keyed]) -> History:
+    """The history as a reload will find it."""
+    history = History(stored.entries())
+    for event, key in [(restored.run_resumed(stored.id, family=""), None), *revisions]:
+        history.apply(Entry(0, key or "", event, {}))
+    history.forgive_failures()
+    return history
+
+
+def _tell_of_edits(stored: StoredRun, history: History, how: Resumption) -> None:
+    edited = list(map(shown_path, request.edited_files(history, stored.workspace)))
+    if edited:
+        how.tell(
+            f"The run keeps the recipe that it has saved, and not the edits to {listing(edited)}. "
+            f"`junction resume {stored.id} --reload` takes those."
+        )
+
+
+def _confirm(stored: StoredRun, how: Resumption, what: str, change: str | None) -> None:
+    if change and not how.accepts_change(what, change):
+        raise UsageError(f"run {stored.id} is not resumed. If that change is yours, add --accept-config")
 
 
 def _question(history: History, verdict: Verdict) -> str:
