@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, MutableMapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -26,7 +26,7 @@ from junction.journal.history import History
 from junction.journal.runs import StoredRun
 from junction.redaction import MASK, Redactor
 from junction.runner.budget import Budgets
-from junction.runner.safeguards import config_changes
+from junction.runner.safeguards import config_changes, recipe_changes
 from junction.runner.steering import Steering
 from junction.runner.world import Work, World
 
@@ -142,8 +142,13 @@ class Scope:
         """A warning about the work itself, which the run's summary repeats."""
         self.record(events.Warning(text, about_work=True))
 
-    def watching_the_config(self) -> AbstractContextManager[None]:
-        return config_changes.watching(self.stored.workspace, self.settings.config_path, self.warn)
+    @contextmanager
+    def watching_the_config(self) -> Iterator[None]:
+        with (
+            config_changes.watching(self.stored.workspace, self.settings.config_path, self.warn),
+            recipe_changes.watching(self.stored, self.history),
+        ):
+            yield
 
     def redact(self, text: str) -> str:
         return self.redactor.text(text)

@@ -16,7 +16,7 @@ from junction.journal import disk_space
 from junction.journal.runs import Runs, StoredRun
 from junction.process import system
 from junction.process.family import ENDED_SUFFIX, Family
-from junction.runner.safeguards import config_changes
+from junction.runner.safeguards import config_changes, recipe_changes
 
 _PATIENCE_SECONDS = 600
 """For another process that is doing the same. A snapshot of a large workspace can take long."""
@@ -51,7 +51,8 @@ def tidy(stored: StoredRun) -> None:
         # Otherwise an orphan may have gone on for a while after the last heartbeat.
         was_seen = had_orphans or stored.heartbeat.with_suffix(ENDED_SUFFIX).exists()
         (stored.folder / disk_space.FILE_NAME).unlink(missing_ok=True)
-        config_changes.check_after_death(stored, died_at_ns if was_seen else time.time_ns())
+        for changes in (config_changes, recipe_changes):
+            changes.check_after_death(stored, died_at_ns if was_seen else time.time_ns())
         if stored.snapshots.exists():
             from junction.runner.safeguards.snapshots import record_death
 
