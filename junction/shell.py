@@ -32,6 +32,7 @@ _HERE_DOCUMENT = re.compile(
     re.MULTILINE,
 )
 _LINE_END = re.compile(rb"(?<!\\)\n")
+_PLAIN_WORDS = re.compile(r"[\w./+-]+(?: [\w./+=:,@%-]+)*", re.ASCII)
 _MAY_HAVE_A_PIPE = re.compile(r"(?<!\|)\|(?!\|)")
 
 
@@ -46,6 +47,11 @@ def program() -> str:
     if windows_folder is not None and bash.lower().startswith(windows_folder.lower()):
         return "sh"
     return bash
+
+
+def is_plain(script: str) -> bool:
+    """Whether it is one program and its arguments, with nothing for a shell to expand, unquote or redirect."""
+    return bool(_PLAIN_WORDS.fullmatch(script))
 
 
 def strict(script: str) -> str:

@@ -39,6 +39,8 @@ class Task:
     cwd: str | None = None
     returns: Returns = "text"
     verify: Command = ()
+    runners_verify: str = ""
+    """Of a worker's task: the script with which its runner will check the work."""
     worktree: bool = False
     remember: bool = False
     retries: Number = 2

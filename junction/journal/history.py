@@ -69,8 +69,7 @@ class History:
         """The keys of the tasks that differ only in their round or try."""
         self._open_steps: dict[str, _OpenStep] = {}
         self._open_attempts: dict[str, _OpenAttempt] = {}
-        self._workers_by_task: dict[str, set[tuple[str, str | None]]] = defaultdict(set)
-        self._workers: dict[tuple[str, str, str], set[tuple[str, str | None]]] = defaultdict(set)
+        self._workers: dict[tuple[str, str, str], list[AttemptRecord]] = defaultdict(list)
         for entry in entries:
             self.apply(entry)
 
@@ -124,12 +123,16 @@ class History:
         self.finished = forgetting.without_failures(self.finished)
 
     def workers(self, step_id: str, seen_from: str) -> set[tuple[str, str | None]]:
-        """The agents, and their CLIs, that worked on a step: for the same item, if both are inside a `for_each`."""
+        """The agents, and their CLIs, that were given a step."""
+        return {(attempt.agent, attempt.cli) for attempt in self.attempts_at_step(step_id, seen_from)}
+
+    def attempts_at_step(self, step_id: str, seen_from: str) -> list[AttemptRecord]:
+        """In all rounds, and for the same item if both are inside a `for_each`."""
         recipe = keys.own_recipe(seen_from)
         for items in keys.items_around(seen_from):
             if found := self._workers.get((recipe, step_id, items)):
                 return found
-        return set()
+        return []
 
     def rounds_until(self, key: str) -> list[str]:
         """The keys of a task in the earlier rounds and tries, and then its own."""
@@ -212,7 +215,7 @@ class History:
             case events.Retrying():
                 self.superseded.add(key)
             case events.StartedOver():
-                self._start_over(key)
+                self._move(forgetting.all_inside([key]))
             case events.ApprovalAsked():
                 self.questions[key] = event.describe()
                 self.choices[key] = event.choices or []
@@ -320,7 +323,6 @@ class History:
             self.questions,
             self.choices,
             self.approvals,
-            self._workers_by_task,
         ]
         for table in tables:
             forgetting.move_keys(table, move)
@@ -331,22 +333,13 @@ class History:
             if said.step:
                 said.step = move(said.step) or said.step
         self._rounds.clear()
+        self._workers.clear()
         for key, task in self.tasks.items():
             if task.is_counted:
                 self._rounds[keys.without_rounds(key)].append(key)
-        self._workers.clear()
-        for key in self._workers_by_task:
-            self._note_workers(key)
-
-    def _start_over(self, outer: str) -> None:
-        def inside(known: Iterable[str]) -> list[str]:
-            return [key for key in known if outer in keys.all_around(key)]
-
-        for records in (self.finished, self.tasks, self.approvals, self.questions, self._rounds):
-            for key in inside(records):
-                del records[key]
-        for tries in (self.superseded, self.forgiven):
-            tries.difference_update(inside(tries))
+            for attempt in task.attempts:
+                attempt.key = key
+                self._note_worker(attempt)
 
     def _finish(self, key: str, done: Finished) -> None:
         if done.result.status != "parked":
@@ -363,7 +356,8 @@ class History:
                 said.tasks = [key]
 
     def _start_attempt(self, key: str, event: events.AttemptStarted, time: float) -> None:
-        attempt = _OpenAttempt(event.step, time, AttemptRecord(event.agent, key, transcript=event.transcript))
+        record = AttemptRecord(event.agent, key, transcript=event.transcript, cli=event.cli)
+        attempt = _OpenAttempt(event.step, time, record)
         self.tasks[key].attempts.append(attempt.record)
         self._open_attempts[key] = attempt
         for said in self.steering:
@@ -371,13 +365,12 @@ class History:
         self.steps[event.step].attempts.append(attempt.record)
         for total in self._totals_of(key, attempt):
             total.attempts += 1
-        self._workers_by_task[key].add((event.agent, event.cli))
-        self._note_workers(key)
+        self._note_worker(record)
 
-    def _note_workers(self, key: str) -> None:
-        for items in keys.items_around(key):
-            for recipe, step_id in keys.steps_around(key):
-                self._workers[recipe, step_id, items] |= self._workers_by_task[key]
+    def _note_worker(self, attempt: AttemptRecord) -> None:
+        for items in keys.items_around(attempt.key):
+            for recipe, step_id in keys.steps_around(attempt.key):
+                self._workers[recipe, step_id, items].append(attempt)
 
     def _finish_attempt(self, key: str, event: events.AttemptFinished, time: float) -> None:
         attempt = self._open_attempts.pop(key)

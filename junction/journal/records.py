@@ -34,6 +34,7 @@ class AttemptRecord:
     transcript: str | None = None
     conversation: events.InConversation | None = None
     usage: Usage = field(default_factory=Usage)
+    cli: str | None = None
 
     def stop(self) -> Stop:
         if self.outcome == "ok":

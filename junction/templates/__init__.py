@@ -25,8 +25,19 @@ class TemplateError(JunctionError):
     pass
 
 
+WITHOUT_STRICT = "without strict"
+"""Given this name, which no template can spell, `strict` leaves a script as it was written."""
+
+
+@jinja2.pass_context
+def _strict(context: jinja2.runtime.Context, script: object) -> str:
+    if WITHOUT_STRICT in context:
+        return as_text(script)
+    return shell.strict(as_text(script))
+
+
 _sandbox = Sandbox()
-_sandbox.filters["strict"] = lambda script: shell.strict(as_text(script))
+_sandbox.filters["strict"] = _strict
 BUILT_IN_NAMES = frozenset(_sandbox.globals)
 
 

@@ -188,7 +188,7 @@ def _agent(field: Field, position: int) -> Agent:
         model=field.get("model"),
         args=field["args"].texts(),
         access=field.get("access", "edit"),
-        allow=field["allow"].texts(),
+        allow=tuple(map(values.allowed_command, field["allow"].items())),
         roles=roles,
         env={name: _variable(name, value) for name, value in field["env"].entries()},
         probes=build_probes(field),

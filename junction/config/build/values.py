@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 
-from junction import durations
+from junction import durations, shell
 from junction.config.read.document import Field
 from junction.config.settings import Command
 
@@ -58,6 +58,17 @@ def command(field: Field, read_argument: Callable[[Field], str]) -> Command:
         line = field.value.count("\n", 0, markup.start()) + 1
         field.complain(_TEMPLATE_IN_SHELL, lines_in=line)
     return field.value
+
+
+def allowed_command(field: Field) -> str:
+    """An entry of `allow`. A last ` *` or `:*`, as the CLIs' own rules have it, says only what holds anyway."""
+    words = re.sub(r"[ :]\*$", "", " ".join(field.value.split()))
+    if not shell.is_plain(words):
+        field.complain(
+            "must be a program and its first arguments, such as `pytest` or `npm test`, with no quote, variable, "
+            "pattern or operator; any further arguments are allowed"
+        )
+    return words
 
 
 def own_command(field: Field) -> Command:
