@@ -53,6 +53,10 @@ class Assignment:
     access: str
     task: str = ""
     """As the recipe words it. The prompt may hold a handover too, or only go on from an earlier prompt."""
+    verify: str = ""
+    """The script that will check its work. Empty if it is not to be told one."""
+    is_verify_allowed: bool = False
+    """Not on a worker, where only that machine's own config says what an agent may run."""
     seat: Seat | None = None
     """None for a probe, which needs no hub."""
     conversation: Conversation | None = None

@@ -91,8 +91,14 @@ class Denied(NamedTuple):
     """The command or the file."""
     needs: str = "full"
     """The access level that allows it."""
-    narrower_way: str = ""
-    """How to allow only this, if the CLI has a way."""
+    can_be_listed: bool = False
+    """It is a command that the agent's `allow` would let it run."""
+
+
+class SandboxFailed(NamedTuple):
+    """The CLI goes on, although its sandbox is off or can start no command."""
+
+    cause: str
 
 
 class Retrying(NamedTuple):
@@ -156,6 +162,7 @@ AgentEvent = (
     | Steered
     | Progressed
     | Denied
+    | SandboxFailed
     | Retrying
     | Erred
     | Spent

@@ -39,6 +39,7 @@ def _environment(assignment: Assignment) -> dict[str, str]:
         "JUNCTION_ROLE": seat.role,
         "JUNCTION_RUNNER": seat.hub.alias,
         "JUNCTION_COORDINATOR": seat.coordinator or "",
+        "JUNCTION_VERIFY": assignment.verify,
     }
     return env | _past_any_proxy(env)
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from junction.agents import sandboxes
 from junction.agents.secrets import SecretError
 from junction.config.settings import Agent, Gate, Secret
 from junction.errors import JunctionError
@@ -64,13 +65,21 @@ async def _problems_of(agent: Agent, tracker: HealthTracker) -> AsyncIterator[st
                 yield f"{error}; it must work with no terminal, and only what `junction cron` sets"
     for program in _missing_programs(agent):
         yield _not_found(program)
+    if agent.cli and agent.access == "shell":
+        cause = await sandboxes.why_it_has_none(agent.cli, _search_path(agent))
+        if cause:
+            yield cause
+
+
+def _search_path(agent: Agent) -> Mapping[str, str]:
+    own_path = agent.env.get("PATH")
+    if isinstance(own_path, str):
+        return {"PATH": own_path}
+    return os.environ
 
 
 def _missing_programs(agent: Agent) -> Iterator[str]:
-    env: Mapping[str, str] = os.environ
-    own_path = agent.env.get("PATH")
-    if isinstance(own_path, str):
-        env = {"PATH": own_path}
+    env = _search_path(agent)
     own_command = agent.run or ""
     if agent.cli:
         own_command = (agent.cli,)

@@ -17,7 +17,8 @@ from junction.agents import records
 from junction.agents.driver import TranscriptCopy
 from junction.agents.events import ToolReturned
 from junction.agents.peers.worker_task import HEARTBEAT_SECONDS, transcripts_of
-from junction.config.settings import Agent, Settings
+from junction.config.recipe import Recipe, Task
+from junction.config.settings import Settings
 from junction.errors import JunctionError
 from junction.git import packs
 from junction.git.repository import Repository
@@ -178,16 +179,22 @@ class AssignedTask:
         return {"result": history.end.output}
 
     def _request(self, folder: Path) -> Request:
-        access = self._assignment["access"]
         keys = {"role": self._role}
         if self._assignment["is_access_required"]:
-            keys["access"] = access
+            keys["access"] = self._assignment["access"]
         texts = {"prompt": self._prompt(), "cwd": str(folder)}
         # The worker's own agents take the place of this one below.
         top = {"limits": {"max_wait": _SHORT_WAIT_SECONDS}, "agents": [{"name": "any", "run": "true"}]}
         request = single_task(_NAME, keys, texts, None, self._workspace, **top)
-        agents = tuple(_held_to(access, agent) for agent in self._settings.agents)
-        return replace(request, settings=replace(self._settings, agents=agents), transcripts=self._transcripts)
+        recipe = self._with_verify(request.recipe)
+        return replace(request, recipe=recipe, settings=self._settings, transcripts=self._transcripts)
+
+    def _with_verify(self, recipe: Recipe) -> Recipe:
+        """Its agents are told the runner's check. It is not run here, and it allows them nothing."""
+        (step,) = recipe.steps
+        assert isinstance(step.action, Task)
+        task = replace(step.action, runners_verify=self._assignment.get("verify", ""))
+        return replace(recipe, steps=(replace(step, action=task),))
 
     def _prompt(self) -> str:
         prompt: str = self._assignment["instructions"]
@@ -232,13 +239,6 @@ class AssignedTask:
                 self._outbox.put_nowait(piece)
             self._outbox.put_nowait({"type": "checkpoint", "task_id": self.id, "tree": tree})
             self._sent_tree = tree
-
-
-def _held_to(access: str, agent: Agent) -> Agent:
-    """A runner can lower the access of a worker's agent, and cannot raise it."""
-    if agent.may(access):
-        return replace(agent, access=access)
-    return agent
 
 
 def _last_outcome(history: History) -> str | None:

@@ -175,7 +175,12 @@ def test_a_tool_that_was_denied_is_told_with_the_setting_that_allows_it(project,
     run = project.run(TASK, agents=[agent(cli, project, model(steps=[SHELL_CALLS[cli]]))])
 
     (denial,) = run.step("work")["attempts"][0]["denials"]
-    assert denial["text"].endswith("upgrade") and denial["setting"].startswith("set `access: full` on the agent")
+    listing = 'give the agent `allow: ["make upgrade"]`, or '
+    setting = {
+        "codex": "set `access: full` on the agent",
+        "opencode": f"{listing}set `access: full` on the agent",
+    }.get(cli, f"{listing}set `access: shell` on the agent")
+    assert denial["text"].endswith("upgrade") and denial["setting"] == setting
     assert all(f"{cli} was denied" in text for text in (run.err, project.junction("show").out))
 
 

@@ -19,7 +19,14 @@ _ACCESS = {
     # Leaving the other tools out holds even against rules in the user's settings that allow them.
     "read": ["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob"],
     "edit": ["--permission-mode", "acceptEdits"],
+    "shell": ["--permission-mode", "acceptEdits"],
     "full": ["--permission-mode", "bypassPermissions"],
+}
+_SANDBOX = {
+    "enabled": True,
+    "failIfUnavailable": True,
+    "autoAllowBashIfSandboxed": True,
+    "allowUnsandboxedCommands": False,
 }
 # Or `@~/.netrc` in a diff under review would attach that file, whatever the access.
 _VARIABLES = {"CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1"}
@@ -58,12 +65,16 @@ class Claude(Cli):
     def stream(self) -> ClaudeStream:
         in_settings = self._variables_in_settings().intersection(CLAUDE_BILLED_BY)
         in_environment = first_set(self.assignment.env, *CLAUDE_BILLED_BY)
-        return ClaudeStream(self.earlier_totals, has_a_billed_variable=bool(in_settings or in_environment))
+        return ClaudeStream(
+            self.earlier_totals,
+            has_a_billed_variable=bool(in_settings or in_environment),
+            needs_a_sandbox=self.assignment.access == "shell",
+        )
 
     async def check_version(self) -> None:
         """Only for a prompt that could name a file, since asking takes a tenth of a second."""
         assignment = self.assignment
-        if not _MENTION.search(assignment.prompt):
+        if not _MENTION.search(f"{assignment.verify} {assignment.prompt}"):
             return
         command = ["claude", "--version"]
         said = await process.run(command, cwd=assignment.cwd, env=assignment.env, timeout=_VERSION_SECONDS)
@@ -96,13 +107,30 @@ class Claude(Cli):
         for name in self._variables_in_settings() & assignment.agent.env.keys():
             settings.setdefault("env", {})[name] = assignment.env.get(name, "")
         # As a flag, a rule cannot name a folder with a comma or a bracket.
-        for copy in assignment.transcripts:
-            settings.setdefault("permissions", {}).setdefault("allow", []).append(_rule_for_reading(copy.path.parent))
+        for rule in self._rules():
+            settings.setdefault("permissions", {}).setdefault("allow", []).append(rule)
+        if assignment.access == "shell":
+            sandbox = settings.setdefault("sandbox", {})
+            sandbox.update(_SANDBOX)
+            # On Linux a command has a loopback of its own. On macOS, a test's server needs this.
+            sandbox.setdefault("network", {}).setdefault("allowLocalBinding", True)
         if self.needs_the_hook:
             for event in ("PostToolUse", "PostToolUseFailure"):
                 hooks = [{"type": "command", "command": self.hook.command(event)}]
                 settings.setdefault("hooks", {}).setdefault(event, []).append({"hooks": hooks})
         return settings
+
+    def _rules(self) -> Iterator[str]:
+        for copy in self.assignment.transcripts:
+            yield _rule_for_reading(copy.path.parent)
+        if self.assignment.access == "shell":
+            yield "Bash"  # Even in its sandbox, it would ask about `PYTHONPATH=src pytest`, or a loop.
+        if not self.needs_rules:
+            return
+        for command in self.assignment.agent.allow:
+            yield f"Bash({command} *)"
+        if self.verify_command:
+            yield f"Bash({self.verify_command})"
 
     def _variables_in_settings(self) -> set[str]:
         user_folder = Path(self.assignment.env.get("CLAUDE_CONFIG_DIR") or self.home / ".claude")

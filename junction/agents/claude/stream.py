@@ -38,8 +38,11 @@ _INPUT_KINDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input
 
 
 class ClaudeStream(Stream):
-    def __init__(self, totals: Usage | None = None, *, has_a_billed_variable: bool = False) -> None:
+    def __init__(
+        self, totals: Usage | None = None, *, has_a_billed_variable: bool = False, needs_a_sandbox: bool = False
+    ) -> None:
         super().__init__(totals)
+        self._needs_a_sandbox = needs_a_sandbox
         self._cost_at_the_start = self.totals.cost_usd or 0
         self._usage = Usage()
         self._is_billed = has_a_billed_variable
@@ -59,6 +62,9 @@ class ClaudeStream(Stream):
             case "system", "init":
                 self._key_source = line.get("apiKeySource")
                 yield events.InConversation(text(line["session_id"]))
+                # An organisation's settings go before junction's.
+                if self._needs_a_sandbox and line.get("sandbox_enabled") is False:
+                    yield events.SandboxFailed("`access: shell` needs a sandbox, and Claude Code's is turned off")
             case "system", "api_retry":
                 yield from self._retry(line)
             case "rate_limit_event", _:
@@ -202,7 +208,6 @@ def _change_of_plan(call: events.ToolCalled, output: str) -> Events:
 def _denial(tool: str, arguments: Json) -> events.Denied:
     if tool in _EDITING_TOOLS:
         return events.Denied(tool, subject_of(arguments), needs="edit")
-    rule = tool
-    if program := re.match(r"[\w./-]+", str(arguments.get("command", ""))):
-        rule += f"({program[0]}:*)"
-    return events.Denied(tool, subject_of(arguments), narrower_way=f'give it args: ["--allowedTools={rule}"]')
+    if tool == "Bash":
+        return events.Denied(tool, subject_of(arguments), needs="shell", can_be_listed=True)
+    return events.Denied(tool, subject_of(arguments))

@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from junction import files, process, scratch
-from junction.agents import events
+from junction import files, process, scratch, shell
+from junction.agents import events, sandboxes
+from junction.agents.cli import verify
 from junction.agents.cli.briefing import briefing, hub_address
 from junction.agents.cli.steering_hook import HAS_A_SHELL, SteeringHook
 from junction.agents.cli.stream import Stream
@@ -28,6 +29,8 @@ class Cli(Driver):
 
     BYPASS_FLAGS: tuple[str, ...] = ()
     """Those that would undo a lower access level."""
+    HAS_A_SHELL_UNDER_EDIT = False
+    """Otherwise it runs only the commands for which it is given a rule."""
     PAUSES_TO_HEAR_IN = 2
     """If steering has not reached it after so many pauses between tool calls, it is interrupted and resumed."""
     folder: Path
@@ -55,6 +58,10 @@ class Cli(Driver):
         """Sets up what the CLI needs besides its arguments, and gives the variables that point to it."""
         return nullcontext({})
 
+    def fits_a_rule(self, script: str) -> bool:
+        """Whether a rule can allow this script as it stands, and nothing else."""
+        return shell.is_plain(script)
+
     def begin(self, child: process.Child, prompt: str) -> None:
         child.write(prompt)
         child.close_input()
@@ -77,10 +84,25 @@ class Cli(Driver):
         return self.assignment.access == "read"
 
     @property
+    def needs_rules(self) -> bool:
+        """For the agent's `allow` and for `verify_command`. Above `edit` it may run any command, and below it none."""
+        return self.assignment.access == "edit" and not self.HAS_A_SHELL_UNDER_EDIT
+
+    @property
+    def verify_command(self) -> str | None:
+        """What the agent may type to run its task's `verify`."""
+        script = self.assignment.verify
+        if not (script and self.assignment.is_verify_allowed):
+            return None
+        if self.needs_rules and not self.fits_a_rule(script):
+            return verify.PROGRAM
+        return script
+
+    @property
     def own_arguments(self) -> list[str]:
         """The agent's `args`."""
         agent = self.assignment.agent
-        is_confined = self.is_reading or self.assignment.access != agent.access
+        is_confined = self.assignment.access in ("read", "shell") or self.assignment.access != agent.access
         if is_confined:
             return [argument for argument in agent.args if argument not in self.BYPASS_FLAGS]
         return list(agent.args)
@@ -105,11 +127,12 @@ class Cli(Driver):
 
     async def work(self) -> str:
         await self.check_version()
+        await self._check_sandbox()
         try:
             with scratch.folder() as self.folder:
                 self.hook = SteeringHook(self.folder)
                 with self.surroundings() as variables, self.reading_the_inbox(self._receive):
-                    code = await self._converse(variables)
+                    code = await self._converse(variables | self._install_verify())
         except OSError as error:
             raise process.StartError(f"cannot prepare {self.assignment.agent.cli}: {error}") from error
         answer = self.report.answer
@@ -121,10 +144,26 @@ class Cli(Driver):
             raise AgentError("gave an empty answer")
         return answer
 
+    async def _check_sandbox(self) -> None:
+        assignment = self.assignment
+        if assignment.access != "shell":
+            return
+        cause = await sandboxes.why_it_has_none(assignment.agent.cli or "", assignment.env)
+        if cause:
+            raise process.StartError(cause)
+
+    def _install_verify(self) -> dict[str, str]:
+        assignment = self.assignment
+        if self.verify_command in (None, assignment.verify):
+            return {}
+        return verify.install(assignment.verify, assignment.cwd, self.folder, assignment.env)
+
     async def _converse(self, variables: dict[str, str]) -> int | None:
         """Run the CLI, and resume it for as long as there is steering that has not reached it while it ran."""
         stream = self.stream()
         prompt = self.assignment.prompt
+        if self.assignment.verify:
+            prompt = verify.notice(self.assignment.verify, self.verify_command) + prompt
         if self.assignment.seat:
             prompt = briefing(self.assignment.seat) + prompt
         while True:

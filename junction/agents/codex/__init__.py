@@ -13,11 +13,12 @@ from junction.agents.driver import Assignment, Conversation
 from junction.agents.events import Denied, Emit
 
 _HOOK_KEY = "/<session-flags>/config.toml:post_tool_use:0:0"
-_SANDBOXES = {"read": "read-only", "edit": "workspace-write", "full": "danger-full-access"}
+_SANDBOXES = {"read": "read-only", "edit": "workspace-write", "shell": "workspace-write", "full": "danger-full-access"}
 
 
 class Codex(Cli):
     BYPASS_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto")
+    HAS_A_SHELL_UNDER_EDIT = True
 
     def __init__(self, assignment: Assignment, emit: Emit) -> None:
         super().__init__(assignment, emit)
@@ -33,6 +34,9 @@ class Codex(Cli):
             command.append("--ignore-rules")  # A command that was once "always allowed" runs outside the sandbox.
             command += self._distrust_of_the_project()
             settings["features.apps"] = False  # A ChatGPT account's connectors can send mail and change documents.
+        if assignment.access == "shell":
+            # Or it refuses every socket: a test's own server, and the pair by which asyncio wakes its loop.
+            settings["sandbox_workspace_write.network_access"] = True
         if assignment.is_probe:
             command.append("--ephemeral")
             # It makes both in the background, and would leave them half done.
@@ -58,8 +62,8 @@ class Codex(Cli):
         for path in self._files_of(self.report.conversation):
             with path.open("rb") as file:
                 file.seek(self._bytes_stored_before)
-                for arguments in stored.stopped_calls(file):
-                    yield Denied("a command", subject_of(arguments), needs="edit")
+                for arguments, needs in stored.stopped_calls(file):
+                    yield Denied("a command", subject_of(arguments), needs)
 
     def _distrust_of_the_project(self) -> list[str]:
         """Only where the project has settings, since Codex then leaves out AGENTS.md too."""

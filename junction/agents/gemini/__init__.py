@@ -3,27 +3,30 @@
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from junction import process
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli
 from junction.agents.cli.stream import CUT_OFF, SERVER_NAME
 from junction.agents.events import AgentEvent, Ended, Erred
-from junction.agents.gemini import stored
+from junction.agents.gemini import commands, stored
 from junction.agents.gemini.home import EXTENSION, FLUSH_SCRIPT, TASK_COMMAND, set_up_home
 from junction.agents.gemini.hooks import ToolResults, add_hooks, finish_reason
 from junction.agents.gemini.stream import GeminiStream
 
-_MODES = {"read": "default", "edit": "auto_edit", "full": "yolo"}
+_MODES = {"read": "default", "edit": "auto_edit", "shell": "auto_edit", "full": "yolo"}
 # Leaving a tool out holds even against the user's own policies. Plan mode could lead to another approval mode.
 _WITHHELD = {
     "read": ["write_file", "replace", "run_shell_command", "save_memory", "enter_plan_mode"],
     "edit": ["enter_plan_mode"],
+    "shell": ["enter_plan_mode"],
     "full": [],
 }
 _SIGN_IN = {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"}
 _TRANSCRIPTS = "transcripts"
+_THROUGH_A_SHELL = re.compile(r"sh -")
+"""For the command in `bash -c COMMAND` it wants a rule of its own."""
 _VARIABLE_IN_A_FILE = r"(?m)^\s*(?:export\s+)?([\w.-]+)\s*[=:]"
 
 
@@ -53,13 +56,19 @@ class Gemini(Cli):
         home = self.folder
         set_up_home(home, self._own_home, self._extension(), keeps=not self.assignment.is_probe)
         add_hooks(home, self.hook)
+        commands.allow(home, self._rules())
         for path, own_path in self._transcripts.items():
             own_path.parent.mkdir(parents=True)
             with suppress(FileNotFoundError):
                 shutil.copyfile(path, own_path, follow_symlinks=False)
         options = f'{self.assignment.env.get("NODE_OPTIONS", "")} --require "{(home / FLUSH_SCRIPT).as_posix()}"'
         # With a lapsed sign-in it would offer to open a browser, and take the prompt for the answer.
-        yield self._blanks() | {"GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": options.strip(), "NO_BROWSER": "true"}
+        variables = {"GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": options.strip(), "NO_BROWSER": "true"}
+        with self._sandbox():
+            yield self._blanks() | variables
+
+    def fits_a_rule(self, script: str) -> bool:
+        return super().fits_a_rule(script) and not _THROUGH_A_SHELL.search(script)
 
     def begin(self, child: process.Child, prompt: str) -> None:
         for path, own_path in self._transcripts.items():
@@ -79,6 +88,18 @@ class Gemini(Cli):
             case reason:
                 yield Ended(None)
                 yield Erred(f"the answer was cut off, finish reason: {reason}")
+
+    def _rules(self) -> list[commands.Rule]:
+        if self.assignment.access == "shell":
+            return [commands.ANY_COMMAND]
+        if self.needs_rules:
+            return commands.rules_for(self.assignment.agent.allow, self.verify_command)
+        return []
+
+    def _sandbox(self) -> AbstractContextManager[None]:
+        if self.assignment.access == "shell":
+            return commands.sandbox(self.folder, self.assignment.cwd, self.assignment.env)
+        return nullcontext()
 
     def _without_a_broken_start(self, answer: str) -> str:
         """When a stream breaks it asks again without a word, and prints the new answer after the broken one."""

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,13 @@ from junction.agents.gemini.home import EXTENSION_FOLDER
 _FINISH_REASONS = "finish-reasons"
 _RESULTS = "results"
 _MOST_UNCLAIMED = 100
+
+STOPPED_BY_THE_SANDBOX = "The sandbox may have stopped this command, and cannot be widened. It printed:"
+_PRINTS_THE_REFUSAL = (
+    "import json, sys; "
+    'output = json.load(sys.stdin.buffer)["tool_response"]["returnDisplay"]; '
+    'print(json.dumps({"decision": "deny", "reason": f"{sys.argv[1]}\\n{output}"}))'
+)
 
 
 def add_hooks(home: Path, steering: SteeringHook) -> None:
@@ -73,4 +81,7 @@ def _after_a_tool(home: Path, steering: SteeringHook) -> str:
     saved = f"{shlex.quote(str(home / _RESULTS))}/$$"
     # After a tool has failed, Gemini drops what a hook prints.
     steer = f"""command -p grep -q '"error":{{' {saved} || {{ {steering.script("AfterTool")}; }}"""
-    return f"command -p cat > {saved}; {steer}; command -p mv {saved} {saved}.json; exit 0"
+    # If a command's error looks like its sandbox's doing, Gemini would wait for ever for leave to widen that.
+    refusal = shlex.join([sys.executable, "-I", "-c", _PRINTS_THE_REFUSAL, STOPPED_BY_THE_SANDBOX])
+    refuse = f"""command -p grep -q '"type":"sandbox_expansion_required"' {saved} && {refusal} < {saved}"""
+    return f"command -p cat > {saved}; {refuse}; {steer}; command -p mv {saved} {saved}.json; exit 0"

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from junction.agents import events
 from junction.agents.cli.stream import Events, Json, Stream, text, tool_call, whole_plan
+from junction.agents.gemini.hooks import STOPPED_BY_THE_SANDBOX
 from junction.agents.usage import Usage
 
 _ACTIONS = {
@@ -17,7 +18,8 @@ _ACTIONS = {
     "write_todos": "plan",
 }
 _BAD_ENDING = re.compile(r"^(?:Exit Code: (\d{1,10})|Signal: \w+)\n(?:\w[\w ]*: .*\n)*?Process Group PGID: \d+", re.M)
-_ACCESS_NEEDED = {"write_file": "edit", "replace": "edit", "web_fetch": "edit", "run_shell_command": "full"}
+_LINK_IN_THE_WAY = re.compile(r"(?:^|Details: )bwrap: Can't mount on symlink destination (.*)")
+_ACCESS_NEEDED = {"write_file": "edit", "replace": "edit", "web_fetch": "edit", "run_shell_command": "shell"}
 
 
 class GeminiStream(Stream):
@@ -77,13 +79,20 @@ class GeminiStream(Stream):
             yield events.ToolReturned(call.id, text(error["message"]), has_failed=True)
         else:
             yield _returned(call, text(line.get("output") or ""), self._told_to_the_model(call))
+        link = _LINK_IN_THE_WAY.search(error.get("message") or line.get("output") or "")
+        if link:
+            yield events.SandboxFailed(
+                f"Gemini CLI's sandbox cannot start with a link that leads out of the working folder: {link[1]}"
+            )
         if call.tool == "write_todos" and not error:
             yield whole_plan(call.arguments["todos"], "description")
         # A tool that is withheld does not exist for the model, as one that it has made up does not.
         is_withheld = error.get("type") == "tool_not_registered" and call.tool in _ACCESS_NEEDED
         is_refused = error.get("type") == "policy_violation" or "Path not in workspace" in error.get("message", "")
-        if is_withheld or is_refused:
-            yield events.Denied(call.tool, call.subject, needs=_ACCESS_NEEDED.get(call.tool, "full"))
+        is_stopped = STOPPED_BY_THE_SANDBOX in error.get("message", "")
+        if is_withheld or is_refused or is_stopped:
+            needs = _ACCESS_NEEDED.get(call.tool, "full")
+            yield events.Denied(call.tool, call.subject, needs, can_be_listed=call.action == "run")
 
     def _result(self, line: Json) -> Events:
         answer = self._message

@@ -12,7 +12,7 @@ from junction import process
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli
 from junction.agents.cli.stream import SERVER_NAME
 from junction.agents.events import AgentEvent, Spent
-from junction.agents.opencode.permissions import permissions_for
+from junction.agents.opencode.permissions import command_patterns, permissions_for
 from junction.agents.opencode.stream import OpenCodeStream
 from junction.jsonc import JsonText
 
@@ -102,7 +102,10 @@ class OpenCode(Cli):
         untrusted = set(self._project_files()) if self.is_reading else set()
         trusted = [path for path in self._config_files() if path not in untrusted]
         readable = [copy.path.parent for copy in self.assignment.transcripts]
-        return permissions_for(self.assignment.access, trusted, untrusted, readable)
+        commands = {}
+        if self.needs_rules:
+            commands = command_patterns(self.assignment.agent.allow, self.verify_command)
+        return permissions_for(self.assignment.access, trusted, untrusted, readable, commands)
 
     def _config_files(self) -> list[Path]:
         cwd = self.assignment.cwd

@@ -20,12 +20,22 @@ _OFF_LIMITS = {
 }
 
 
+def command_patterns(with_any_arguments: Iterable[str], exact: str | None) -> dict[str, str]:
+    """A last ` *` also matches the command alone."""
+    patterns = {f"{command} *": "allow" for command in with_any_arguments}
+    if patterns:
+        patterns["*>*"] = "deny"  # It takes a redirection, to any file, for one more argument.
+    if exact:
+        patterns[exact] = "allow"
+    return patterns
+
+
 def permissions_for(
-    access: str, trusted: Iterable[Path], untrusted: Iterable[Path], readable: list[Path]
+    access: str, trusted: Iterable[Path], untrusted: Iterable[Path], readable: list[Path], commands: dict[str, str]
 ) -> dict[str, Any]:
     """The rules in the `trusted` config files hold as they are. The `untrusted` ones can only deny.
 
-    `readable` are folders that it may read wherever they are.
+    `readable` are folders that it may read wherever they are. `commands` are the rules for its shell.
     """
     if access == "full":
         return {"*": "allow", "question": "deny"}
@@ -39,6 +49,12 @@ def permissions_for(
             rules.pop(pattern, None)  # So that it comes last.
             rules[pattern] = verdict
         permissions[tool] = rules if len(rules) > 1 else rules["*"]
+    if commands:
+        permissions["bash"] = {"*": "deny"} | commands
+        for pattern, verdict in _rules(own.get("bash", [])).items():
+            if verdict == "deny" and pattern != "*":
+                permissions["bash"].pop(pattern, None)
+                permissions["bash"][pattern] = verdict
     if readable:
         permissions["external_directory"] = {f"{folder}/*": "allow" for folder in readable}
         if access == "edit":

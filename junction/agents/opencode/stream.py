@@ -20,6 +20,9 @@ _REFUSAL = re.compile(
 )
 # A "small" request is a side job, such as a title.
 _RETRY = re.compile(r'message="stream error".* small=false .*?error\.error="(.*)')
+_SEE_THE_LOG = "Check server logs"
+_LOGGED_ERROR = re.compile(r'message=failed ref=\w+ error="((?:[^"\\]|\\.)*)"')
+"""Such as that it does not know the model. Its event then says only to look here."""
 
 
 class OpenCodeStream(Stream):
@@ -49,11 +52,16 @@ class OpenCodeStream(Stream):
                 yield from self._end_of_step(line["part"])
             case "error":
                 yield events.Ended(None)
-                yield events.Erred(_error(line["error"]))
+                error = _error(line["error"])
+                if _SEE_THE_LOG not in error:
+                    yield events.Erred(error)
 
     def read_error(self, line: str) -> Events:
         if found := _RETRY.search(line):
             yield events.Retrying(found[1].removesuffix('"'))
+        logged = _LOGGED_ERROR.search(line)
+        if logged:
+            yield events.Erred(logged[1])
 
     def _end_of_step(self, part: Json) -> Events:
         if part["reason"] == "stop":
@@ -84,7 +92,7 @@ def _call(part: Json) -> Events:
         yield whole_plan(call.arguments["todos"], "content")
     if _REFUSAL.match(error):
         needs = "edit" if call.action == "edit" else "full"
-        yield events.Denied(call.tool, call.subject, needs)
+        yield events.Denied(call.tool, call.subject, needs, can_be_listed=call.action == "run")
 
 
 def _error(error: Json) -> str:

@@ -87,7 +87,11 @@ class PeerTask:
             '{"type": "status_update", "note": "..."}. When you are done, answer it with send_message: '
             f'{{"type": "response", "task_id": "{self.id}", "result": "..."}}, or "error" in place of "result".'
         )
-        return {"instructions": self.assignment.prompt + how_to_answer}
+        verify = self.assignment.verify
+        if not verify:
+            return {"instructions": self.assignment.prompt + how_to_answer}
+        check = f"\n\nThis check must pass when you are done.\n```\n{verify}\n```"
+        return {"instructions": self.assignment.prompt + check + how_to_answer, "verify": verify}
 
     async def _assign(self) -> None:
         message = {"type": "task_assignment", "task_id": self.id, **Checkout(self.assignment.cwd)}

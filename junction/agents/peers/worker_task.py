@@ -74,6 +74,8 @@ class WorkerTask(PeerTask):
             "access": self.assignment.access,
             "is_access_required": self.assignment.is_access_required,
         }
+        if self.assignment.verify:
+            details["verify"] = self.assignment.verify
         if self.assignment.transcripts:
             details["transcripts"] = await self._send_transcripts()
         root = self._worktree_root()

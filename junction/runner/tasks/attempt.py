@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 from junction import process
@@ -15,9 +16,10 @@ from junction.failover.classifier import providers_message
 from junction.failover.policy import Failure
 from junction.failover.supervision import Supervisor
 from junction.journal import events
-from junction.journal.results import Result, succeeded
+from junction.journal.results import Result, failed, succeeded
 from junction.runner import answers
 from junction.runner.delivery import Delivery
+from junction.runner.tasks import models
 from junction.runner.tasks.opening import LOSES_A_CONVERSATION, Opening, Openings
 from junction.runner.tasks.prepared import PreparedTask
 from junction.runner.tasks.progress import ProgressLog
@@ -44,7 +46,8 @@ class Attempt:
         self._rounds = openings.rounds
         self._steering_passed_on = len(scope.steering.texts(self._rounds))
         """The opening holds all that there is so far."""
-        self._access = task.declared.access or agent.access
+        self._access = task.access_of(agent)
+        self._model = task.models.get(agent.name)
         self._report = Report(opening.conversation)
         self._supervisor = Supervisor(scope.redactor)
         self._log = ProgressLog(scope, agent, self._access, delivery.folder, openings.knowledge)
@@ -66,7 +69,7 @@ class Attempt:
                     answer = await self._supervised_work()
                     await self._leave_seat()
                 if isinstance(answer, Failure):
-                    outcome = answer
+                    outcome = self._blame(answer)
                 else:
                     outcome = await self._check(answer)
             return outcome
@@ -77,6 +80,13 @@ class Attempt:
         if self._opening.conversation is None or self._report.conversation:
             return False
         return isinstance(outcome, Failure) and outcome.kind in LOSES_A_CONVERSATION
+
+    def _blame(self, failure: Failure) -> Failure | Result:
+        """If the task's own model is refused, a standby that took over would only hide the mistake."""
+        if self._model and models.is_refused(self._model, failure):
+            name = self._agent.name
+            return failed(f"{name} cannot use the task's model `{self._model}`: {failure.reason}", name)
+        return failure
 
     def _notice(self, event: AgentEvent) -> None:
         self._report.add(event)
@@ -126,11 +136,13 @@ class Attempt:
         message = {"type": "task_assignment", "task_id": scope.key, "instructions": self._opening.prompt}
         given = await scope.hub.seats.assign(alias=self._seat, assignment=json.dumps(message))
         assignment = Assignment(
-            agent=agent,
+            agent=replace(agent, model=self._model or agent.model),
             prompt=json.loads(given["assignment"])["instructions"],
             cwd=self._delivery.folder,
             env=env,
             task=task.prompt,
+            verify=task.verify_told_to(self._agent),
+            is_verify_allowed=bool(task.declared.verify),
             access=self._access,
             is_access_required=task.declared.access is not None,
             seat=Seat(given["token"], self._seat, task.role, scope.hub, task.coordinator),
@@ -163,6 +175,9 @@ class Attempt:
                 await verify(declared.verify, self._delivery.inner_scope, self._agent)
             self._remark_on_late_steering()
             result = succeeded(output, self._agent.name)
+            independence = self._task.independence.get(self._agent.name)
+            if independence:
+                result = replace(result, independence=independence.words)
             self._scope.record(events.Accepted(result))
             await self._delivery.deliver()
         except answers.Rejected as rejected:
@@ -177,6 +192,9 @@ class Attempt:
         """None if it was stopped."""
         reason = ""
         match outcome:
+            case Result(status="failed"):
+                word = "task"
+                reason = outcome.error or ""
             case Result():
                 word = "ok"
             case Failure():
@@ -191,7 +209,8 @@ class Attempt:
                 word = "interrupted"
         words = self._report.last_words if self._answer is None else self._answer
         last_words = ending(self._scope.redact(words), LAST_WORDS_LENGTH)
-        is_idle = isinstance(outcome, Failure) and not self._has_worked()
+        has_failed = isinstance(outcome, Failure) or word == "task"
+        is_idle = has_failed and not self._has_worked()
         self._scope.record(
             events.AttemptFinished(self._agent.name, word, reason, last_words, self._report.usage, is_idle)
         )

@@ -1,10 +1,12 @@
 """What the transcript and the journal are told of an agent's events."""
 
+import json
 from pathlib import Path
 
+from junction import shell
 from junction.agents import events as agent_events
 from junction.agents.records import Began, Record
-from junction.config.settings import Agent
+from junction.config.settings import ACCESS_LEVELS, Agent
 from junction.hub.messages import fields_of
 from junction.journal import events
 from junction.runner.scope import Scope
@@ -13,6 +15,7 @@ from junction.transcripts import wording
 from junction.transcripts.knowledge import Knowledge
 from junction.transcripts.store import FORMAT_VERSION, Transcript
 
+_LONGEST_COMMAND_QUOTED = 60
 _MOST_UNREADABLE_LINES = 3
 """Of one attempt. A CLI whose format has changed would fill the log."""
 
@@ -100,13 +103,15 @@ class ProgressLog:
         if self._access == "full":
             return "change the CLI's own settings"
         needs = denial.needs
-        if needs == self._access:
+        if ACCESS_LEVELS.index(needs) <= ACCESS_LEVELS.index(self._access):
             needs = "full"
         holder = "the task" if self._agent.may(needs) else "the agent"
         setting = f"set `access: {needs}` on {holder}"
-        if denial.narrower_way and self._access == "edit":
-            setting += f", or {denial.narrower_way}"
-        return setting
+        if not (denial.can_be_listed and self._access == "edit"):
+            return setting
+        if shell.is_plain(denial.subject) and len(denial.subject) <= _LONGEST_COMMAND_QUOTED:
+            return f"give the agent `allow: [{json.dumps(denial.subject)}]`, or {setting}"
+        return f"list its programs under the agent's `allow`, or {setting}"
 
     def _record_unreadable(self, line: str) -> None:
         self._unreadable_lines += 1
