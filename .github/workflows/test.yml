@@ -39,7 +39,7 @@ jobs:
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update -qq
-          sudo apt-get install -y -qq iproute2 tmux redis-server nftables tcpdump git-lfs git-crypt
+          sudo apt-get install -y -qq iproute2 tmux redis-server nftables tcpdump git-lfs git-crypt bubblewrap socat
           # The tests make namespaces of their own, which Ubuntu allows only to root by default.
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           make test

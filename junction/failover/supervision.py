@@ -75,6 +75,8 @@ class Supervisor:
                 self._heard_at = None
             case events.Retrying():
                 self._notice_retry(event.error)
+            case events.SandboxFailed():
+                self._give_up(Failure("config", one_line(self._redactor.text(event.cause), _QUOTED_LENGTH)))
         if isinstance(event, events.Progress):
             self._end_patience()
 

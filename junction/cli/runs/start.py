@@ -68,7 +68,7 @@ def run_command(
 @click.command("ask", cls=RunCommand)
 @click.argument("prompt")
 @click.option("--agent", "agents", metavar="NAME", multiple=True, help="Who takes it, in failover order. Default: any.")
-@click.option("--access", type=click.Choice(ACCESS_LEVELS[:2]), help="`read` keeps it from changing anything.")
+@click.option("--access", type=click.Choice(ACCESS_LEVELS[:3]), help="Lower its access. `read` changes nothing.")
 @wait_option
 @web_option
 @config_option

@@ -10,7 +10,7 @@ from pathlib import Path
 from junction import durations
 from junction.config.recipe import Task
 from junction.config.settings import Agent
-from junction.failover.policy import Decision, Failure
+from junction.failover.policy import Decision, Failure, Health
 from junction.git import Checkout
 from junction.journal import events
 from junction.journal.results import Result, failed, parked
@@ -185,7 +185,9 @@ class _FailoverLoop:
         began = time.time()
         outcome = await self._attempt(agent)
         if isinstance(outcome, Failure) and outcome.kind != "task":
-            decision = await agents.record_failure(agent, outcome, began)
+            decision = Decision(switch=True, health=Health())
+            if not self._task.may_have_caused(outcome, agent):
+                decision = await agents.record_failure(agent, outcome, began)
             self._agent_failed(agent, outcome, decision, source="task")
             return None
         await agents.record_success(agent, began)
