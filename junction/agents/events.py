@@ -81,6 +81,7 @@ class Progressed(NamedTuple):
     """Any other sign of work, in words."""
 
     text: str
+    is_in_the_transcript: bool = False
 
 
 class Denied(NamedTuple):

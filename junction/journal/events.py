@@ -269,6 +269,7 @@ class Activity(NamedTuple):
     """What the agent is saying or doing now."""
 
     text: str
+    is_in_the_transcript: bool = False
 
 
 class Action(NamedTuple):

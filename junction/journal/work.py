@@ -13,7 +13,9 @@ _NO_FAILURE = ("ok", "running", "interrupted", "timeout", *REJECTIONS)
 
 def summary_of_work(history: History, key: str, committed: events.Committed | None) -> dict[str, Any]:
     all_attempts = chain.from_iterable(step.attempts for step in history.steps.values())
-    attempts = [attempt for attempt in all_attempts if key in keys.all_around(attempt.key)]
+    paid_for = [attempt for attempt in all_attempts if key in keys.all_around(attempt.key)]
+    # Those from before the work was started over have had no part in its result.
+    attempts = history.attempts_at([own for own in history.tasks if key in keys.all_around(own)])
     size = {"files": 0, "added": 0, "removed": 0}
     if committed:
         size = {"files": len(committed.paths), "added": committed.added, "removed": committed.removed}
@@ -22,7 +24,7 @@ def summary_of_work(history: History, key: str, committed: events.Committed | No
         "agents": _agents(attempts),
         "independence": _last_independence(history, attempts),
         "takeovers": _takeovers(attempts),
-        **_usage(attempts),
+        **_usage(paid_for),
     }
 
 

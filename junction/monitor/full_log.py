@@ -82,7 +82,7 @@ class FullLog:
                 yield from self._open.pop(entry.key).so_far()
             case events.AttemptFinished() if event.outcome != "ok":  # A good answer follows whole, with the result.
                 yield from _quoted(event.last_words)
-            case events.Activity() if entry.key not in self._open:
+            case events.Activity(is_in_the_transcript=False):
                 yield from _quoted(event.text)
             case events.StepFinished() | events.PieceFinished() | events.Accepted() if event.result.results is None:
                 yield from _quoted(as_text(event.result.output))

@@ -55,6 +55,13 @@ def resume(
     return clock.run(Runner(request, stored, lock, history, listener, RealWorld()).run(note=note, revisions=revisions))
 
 
+def cancel(request: Request, stored: StoredRun, lock: ExitStack, history: History, listener: Listener) -> None:
+    """Walk the recipe to where it had stopped, and cancel it there, so that its `always` steps run."""
+    runner = Runner(request, stored, lock, history, listener, RealWorld())
+    runner.only_cleans_up = True
+    clock.run(runner.run())
+
+
 async def run_for_another(
     request: Request, listener: Listener, on_record: Callable[[Record], None], *, in_a_clone: bool
 ) -> tuple[StoredRun, History]:
@@ -95,6 +102,7 @@ class Runner:
         self._hub = HubConnection(request.settings.hub, f"{request.recipe.name} {stored.id}", self.stop)
         self._steering = Steering(stored, self._journal, history)
         self.on_record: Callable[[Record], None] = lambda record: None
+        self.only_cleans_up = False
         self._snapshots = None
         if needs.takes_snapshots(request) and not in_a_clone:
             from junction.runner.safeguards.snapshots import Snapshots
@@ -200,7 +208,12 @@ class Runner:
             snapshots=self._snapshots,
             cwd=self._stored.workspace,
             budgets=Budgets.of_the_system(self._request.wait),
+            cancel=self._cancel if self.only_cleans_up else None,
         )
+
+    async def _cancel(self) -> None:
+        self.stop(Result("cancelled"))
+        await asyncio.Future()
 
     async def _take_last_snapshot(self) -> bool:
         """False if it has to be made up for, as after a kill."""
@@ -254,6 +267,8 @@ class Runner:
         interrupted = Result("interrupted", error=f"stopped by {name}")
         if self._stored.cancel_request.exists():
             self.stop(Result("cancelled"))
+        elif self._stopped_by and name == "SIGINT":
+            self._work.cancel()  # Its `always` steps are at work, and the user will not wait for them.
         elif self._stopwatch.stands_still and not self._stopwatch.has_ended_the_waiting:
             self._stopwatch.end_the_waiting()
             # The signal may have come between two steps beside the task that waits.

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -72,6 +72,8 @@ class Scope:
     """None if no task of the recipe may write."""
     recipe_variables: Mapping[str, str | None] = field(default_factory=dict)
     """The `env` of the recipes around this work. `environment` has it already."""
+    cancel: Callable[[], Awaitable[None]] | None = None
+    """If the run is taken up only for its `always` steps, any other step waits on this before it would work."""
     preparation: BoundPreparation | None = None
     isolation: "Isolation | None" = None
     """Of the worktree that this work is in."""

@@ -57,7 +57,7 @@ class GeminiStream(Stream):
 
     def _piece(self, piece: str) -> Events:
         if not self._message:
-            yield events.Progressed("writing")
+            yield events.Progressed("writing", is_in_the_transcript=True)
         self._message += piece
         yield events.Saying(self._message)
 

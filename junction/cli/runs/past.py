@@ -197,7 +197,7 @@ def cancel_command(name: str | None, workspace: Path) -> None:
     from junction.runner.stored.cleanup import cancel
 
     stored = Runs(workspace).find(name)
-    cancel(stored)
+    cancel(stored, warn)
     say(f"run {stored.id} is cancelled")
 
 

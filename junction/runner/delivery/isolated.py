@@ -10,6 +10,7 @@ from junction.journal import events
 from junction.journal.results import Result, failed
 from junction.journal.runs import StoredRun
 from junction.journal.work import summary_of_work
+from junction.runner import waiting
 from junction.runner.delivery import Conflict
 from junction.runner.delivery.branched import Branched
 from junction.runner.delivery.kept import with_its_place
@@ -61,7 +62,8 @@ class _IsolatedStep:
         if result:
             recall_inner_steps(scope)
         else:
-            await self._delivery.begin()
+            with waiting.at_work():
+                await self._delivery.begin()
             async with self._inside_the_tree() as inner:
                 result = await self._perform(inner)
             if not result.ok:
@@ -69,7 +71,8 @@ class _IsolatedStep:
             self._tree_scope.record(events.Accepted(result))
         scope.steps[self._step.id] = vars(result)  # The commit's message may tell of it.
         try:
-            await self._delivery.deliver()
+            with waiting.at_work(), scope.watching_the_config():
+                await self._delivery.deliver()
         except Conflict as conflict:
             return failed(f"its changes conflict with changes made meanwhile, in {listing(conflict.paths)}")
         return result

@@ -30,8 +30,8 @@ async def prepare(tree: Isolation, records: Path, scope: Scope) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         # Nothing is redirected, since the command is to install the tree's own.
         own = replace(scope, key=f"{scope.key}:setup", names=preparation.names, cwd=folder, isolation=None)
-        async with scope.budgets.room():
-            finished = await run_command(preparation.setup, own, tree.git_variables)
+        # It takes no place under `max_parallel`, since its task may hold the last one.
+        finished = await run_command(preparation.setup, own, tree.git_variables)
         if finished.code != 0:
             said = scope.redact(finished.stderr.text.strip() or finished.stdout.text)
             raise JunctionError(f"the `setup` of its worktree {finished.ending}: {ending(said, _QUOTED_LENGTH)}")

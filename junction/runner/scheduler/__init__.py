@@ -214,4 +214,6 @@ async def _perform(action: recipe.Action, scope: Scope) -> Result:
         given = templates.resolve(action.inputs, scope.visible)
         values = inputs.bind(action.recipe.inputs, given, how="it is null")
         return await run_recipe(action.recipe, values, replace(scope.part(">"), label_prefix=f"{scope.label}."))
+    if scope.cancel:
+        await scope.cancel()
     return await perform(action, scope)

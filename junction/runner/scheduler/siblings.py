@@ -83,12 +83,13 @@ class Siblings:
         return [position for position in in_order if self._steps[position].always and position not in self._results]
 
     async def _clean_up(self) -> None:
+        scope = replace(self._scope, cancel=None)
         for position in self._always_steps_left():
             step = self._steps[position]
             # In a task of its own, since this one may have been cancelled.
-            await asyncio.ensure_future(self._run_step(step, self._scope))
+            await asyncio.ensure_future(self._run_step(step, scope))
             # A resume may make a new mess, so the step keeps its turn.
-            replace(self._scope, key=keys.of_step(self._scope.key, step.id)).record(events.StartedOver())
+            replace(scope, key=keys.of_step(scope.key, step.id)).record(events.StartedOver())
 
     def _result(self) -> Result:
         obstacle = self._failure or self._parking

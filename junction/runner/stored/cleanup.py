@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from junction import files, scratch
@@ -17,14 +18,25 @@ _LOOK_AGAIN_SECONDS = 1
 _ENDED = ("succeeded", "failed", "cancelled")
 
 
-def cancel(stored: StoredRun) -> None:
-    with _stop(stored):
-        status = History(stored.entries()).status
-        if status == "succeeded":
+def cancel(stored: StoredRun, warn: Callable[[str], None] = lambda text: None) -> None:
+    with _stop(stored) as lock:
+        history = History(stored.entries())
+        if history.status == "succeeded":
             raise UsageError(f"run {stored.id} has already succeeded")
         death.tidy(stored)
-        if status != "cancelled":
+        if _may_have_to_clean_up(history):
+            from junction.runner.stored.resuming import clean_up
+
+            clean_up(stored, lock, history, warn)
+        if history.status != "cancelled":
             stored.append(RunFinished.without_result("cancelled"))
+
+
+def _may_have_to_clean_up(history: History) -> bool:
+    """At any stop but a parking or a kill, its runner has done that. Most recipes need not be loaded to tell."""
+    if not history.has_begun or history.status not in ("parked", "running"):
+        return False
+    return any("always" in text for text in history.start.files.values())
 
 
 def _stop(stored: StoredRun) -> ExitStack:

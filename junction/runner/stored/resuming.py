@@ -1,20 +1,21 @@
 """Going on with a stored run: a resume, an approval, and a restart from `tick`."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from junction.config.read.problems import shown_path
 from junction.errors import UsageError
 from junction.journal.entries import Entry, Listener
-from junction.journal.events import Approval, Keyed
+from junction.journal.events import Approval, Keyed, StepFinished
 from junction.journal.history import History
 from junction.journal.runs import Runs, StoredRun
 from junction.runner import needs, request, run
 from junction.runner.request import Request
 from junction.runner.safeguards import config_changes, death, recipe_changes
 from junction.runner.world import Answer
-from junction.text import listing
+from junction.text import listing, printable
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,26 @@ def resume(stored: StoredRun, how: Resumption, listener: Listener) -> History:
             approval = Approval(*how.verdict.answer)
             stored.append(approval, key, listeners=[history.apply, listener])
         return run.resume(replace(restored, wait=how.wait), stored, lock, history, listener, how.note, revisions)
+
+
+def clean_up(stored: StoredRun, lock: ExitStack, history: History, warn: Callable[[str], None]) -> None:
+    """Run the `always` steps of a run that is being cancelled. Whatever hinders that does not hinder the cancel."""
+
+    def tell_of_failures(entry: Entry) -> None:
+        if isinstance(entry.event, StepFinished) and entry.event.result.status == "failed":
+            warn(printable(f"{entry.key}: {entry.event.result.error}"))
+
+    try:
+        restored = request.restore(history, stored.workspace, None, {})
+        if not any(step.always for step in needs.all_steps(restored.recipe)):
+            return
+        needs.check(restored)
+        if config_changes.suspicious_change(stored, history, restored):
+            raise UsageError("its config changed while a task was working")
+    except UsageError as error:
+        warn(f"its `always` steps are not run: {error}")
+        return
+    run.cancel(restored, stored, lock, history, tell_of_failures)
 
 
 def _revised(stored: StoredRun, history: History, how: Resumption) -> tuple[Request, list[Keyed]]:

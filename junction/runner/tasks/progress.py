@@ -40,7 +40,7 @@ class ProgressLog:
             self._tell(self._write(event))
         match event:
             case agent_events.Progressed():
-                self._scope.record(events.Activity(self._line(event.text)))
+                self._scope.record(events.Activity(self._line(event.text), event.is_in_the_transcript))
             case agent_events.Noted():
                 self._record_note(event.message)
             case agent_events.Denied():
@@ -74,10 +74,10 @@ class ProgressLog:
     def _tell(self, record: Record | None) -> None:
         match record:
             case agent_events.Said():
-                self._scope.record(events.Activity(one_line(record.text)))
+                self._scope.record(events.Activity(one_line(record.text), is_in_the_transcript=True))
             case agent_events.ToolCalled():
                 self._calls[record.id] = record
-                self._scope.record(events.Activity(wording.doing(record)))
+                self._scope.record(events.Activity(wording.doing(record), is_in_the_transcript=True))
             case agent_events.ToolReturned() if record.id in self._calls:
                 self._scope.record(events.Action(wording.done(self._calls.pop(record.id), record)))
             case agent_events.Steered():

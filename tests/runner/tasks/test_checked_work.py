@@ -152,11 +152,12 @@ def test_a_vendor_that_took_over_the_work_never_approves_it(project, model):
         second_codex,
     ]
     project.write("junction.yaml", {"agents": agents})
+    write = {"id": "write", "role": "implementer", "prompt": "Add a flag."}
 
-    alone = project.junction("run", "implement", "-i", "task=Add a flag", "--json")
+    alone = project.run(write, {"id": "review", "role": "reviewer", "prompt": "Review it.", "unlike": "write"})
     project.write("junction.yaml", {"agents": [*agents, {"name": "third", "run": ["echo", approving]}]})
     helped = project.junction("resume", "--json")
 
     assert alone.attempts("write") == [("claude", "quota"), ("codex", "ok")]
     assert (alone.code, alone.attempts("review")) == (1, []) and "add an agent on another CLI" in alone.err
-    assert "Written by codex and approved by third" in helped.output
+    assert helped.attempts("review") == [("third", "ok")]
