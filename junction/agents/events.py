@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypedDict
 
+from junction.agents.quota import Quota
 from junction.agents.usage import Usage
 
 
@@ -121,6 +122,10 @@ class Spent(NamedTuple):
     """The figures that this CLI counts from the start of a conversation."""
 
 
+class QuotaRead(NamedTuple):
+    quota: Quota
+
+
 class Ended(NamedTuple):
     """A turn is over. If another follows, the last one counts."""
 
@@ -167,6 +172,7 @@ AgentEvent = (
     | Retrying
     | Erred
     | Spent
+    | QuotaRead
     | Ended
     | Unreadable
     | Assigned

@@ -48,6 +48,9 @@ class Agent:
     args: tuple[str, ...] = ()
     access: str = "edit"
     allow: tuple[str, ...] = ()
+    login: str | None = None
+    reserve_percent: float = 0.0
+    overage: bool = False
     roles: tuple[str, ...] | None = None
     env: Mapping[str, str | Secret | None] = field(default_factory=dict)
     probes: tuple[Probe, ...] = ()

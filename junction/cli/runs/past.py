@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from junction import durations
-from junction.cli.common import config_option, json_option, say, say_json, say_table, workspace_option
+from junction.cli.common import config_option, json_option, say, say_json, say_table, warn, workspace_option
 from junction.cli.runs.options import RunCommand, run_argument
 from junction.errors import UsageError
 from junction.journal.entries import Entry

@@ -19,6 +19,7 @@ from junction.errors import UsageError
 DEFAULT_STREAK_LIMIT = 3
 
 _GATE_KEYS = {"command": {"command", "timeout"}, "laya": {"url", "module_path", "escalate_threshold", "timeout"}}
+_CLI_ONLY_KEYS = {"model", "args", "access", "allow", "login", "reserve", "overage"}
 _AGENT_KINDS = ("cli", "run", "peer")
 
 
@@ -161,7 +162,7 @@ def _agent(field: Field, position: int) -> Agent:
     if kinds:
         field.refuse_keys(set(kinds[1:]), f"cannot stand beside `{kinds[0]}`; an agent takes its tasks in one way")
     if "cli" not in field:
-        field.refuse_keys({"model", "args", "access", "allow"}, "has an effect only on a `cli` agent")
+        field.refuse_keys(_CLI_ONLY_KEYS, "has an effect only on a `cli` agent")
     peer_wait = values.duration(field["peer"]["wait"])
     if peer_wait is None:
         peer_wait = Agent.peer_wait
@@ -189,6 +190,9 @@ def _agent(field: Field, position: int) -> Agent:
         args=field["args"].texts(),
         access=field.get("access", "edit"),
         allow=tuple(map(values.allowed_command, field["allow"].items())),
+        login=field.get("login"),
+        reserve_percent=float(field.get("reserve", "0").strip(" %")),
+        overage=field.get("overage", False),
         roles=roles,
         env={name: _variable(name, value) for name, value in field["env"].entries()},
         probes=build_probes(field),

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from junction import durations
+from junction.agents.quota import Quota
 from junction.agents.secrets import Secrets
 from junction.config.settings import Agent, Probe
 from junction.failover.policy import Failure
@@ -33,6 +34,8 @@ class ProbeResult:
     method: str
     failure: Failure | None = None
     latency_ms: float = 0.0
+    quota: Quota | None = None
+    """What the check has learnt on the way."""
 
     @property
     def record(self) -> dict[str, object]:
