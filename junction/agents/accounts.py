@@ -59,7 +59,7 @@ def _credentials_among(variables: Mapping[str, Any], cli: str) -> dict[str, Any]
 
 def _claude(env: Mapping[str, str], home: Path) -> object:
     folder = Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude")
-    about = _read(Path(env.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json")
+    about = _read_plain(Path(env.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json")
     account = _pick(_table(about, "oauthAccount"), "accountUuid", "organizationUuid", "emailAddress")
     token = _pick(_table(_read(folder / ".credentials.json"), "claudeAiOauth"), "refreshToken")
     return [folder, account or token, about.get("primaryApiKey"), _claude_settings(folder / "settings.json")]
@@ -123,6 +123,13 @@ def _pick(table: dict[str, Any], *names: str) -> dict[str, Any]:
 def _table(outer: dict[str, Any], name: str) -> dict[str, Any]:
     inner = outer.get(name)
     return inner if isinstance(inner, dict) else {}
+
+
+def _read_plain(path: Path) -> dict[str, Any]:
+    """For a file that no person writes, and that can have megabytes."""
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(path.read_bytes()))
+    return {}
 
 
 def _read(path: Path) -> dict[str, Any]:

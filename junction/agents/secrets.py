@@ -76,6 +76,16 @@ class Secrets:
                 env[name] = self._fetched.get(value, MASK)
         return identity(agent.cli or "", env, agent.args, folder, salt)
 
+    def known_environment(self, agent: Agent) -> dict[str, str] | None:
+        """None while one of its secrets is missing, or would take a command to fetch."""
+        env = self._without_secrets(agent)
+        for name, value in agent.env.items():
+            if isinstance(value, Secret):
+                env[name] = self._fetched.get(value) or _at_hand(value).strip()
+                if not env[name]:
+                    return None
+        return env
+
     def _without_secrets(self, agent: Agent) -> dict[str, str]:
         """Its environment, with a mask in the place of each secret that is still to be fetched."""
         env = {name: value for name, value in os.environ.items() if name not in self._routed}
@@ -113,6 +123,15 @@ async def _fetch(secret: Secret, redactor: Redactor) -> str:
     if not value.strip():
         raise SecretError(problem_if_empty)
     return value.strip()
+
+
+def _at_hand(secret: Secret) -> str:
+    if secret.source == "from_env":
+        return os.environ.get(str(secret.reference), "")
+    # A pipe could be read only once.
+    if secret.source == "from_file" and Path(str(secret.reference)).is_file():
+        return _read(secret, missing_ok=True)
+    return ""
 
 
 async def _run_command(secret: Secret, redactor: Redactor) -> str:

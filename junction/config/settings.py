@@ -69,6 +69,15 @@ class Agent:
             return "peer"
         return None
 
+    @property
+    def program(self) -> Command | None:
+        """The command of an agent that is no known CLI."""
+        return self.run
+
+    @property
+    def has_an_account(self) -> bool:
+        return bool(self.cli or self.program)
+
     def takes(self, role: str | None) -> bool:
         """Whether it takes a task with this role. An agent without `roles` takes any."""
         if self.kind is None:
@@ -149,12 +158,16 @@ class Settings:
     gate: Gate
     fail_streak_limit: int
     state_file: Path | None
+    shares_rests: bool
+    """With the user's other projects. A config that names its `state_file` keeps them to itself."""
     diagnostics_log: Path | None
     on_switch: Hook | None
     notify: tuple[Recipient, ...]
     resume_parked: bool
     config_path: Path | None
     hub: HubSettings
+    workspace: Path
+    is_a_drill: bool = False
 
     def secrets(self) -> list[Secret]:
         secrets = []

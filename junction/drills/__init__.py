@@ -76,7 +76,14 @@ def _harmless(request: Request, drill: Drill) -> Settings:
     if gate.type != "immediate" or not named:
         gate = replace(gate, type="classifier")
     return replace(
-        real, agents=tuple(agents), gate=gate, state_file=None, diagnostics_log=None, notify=(), hub=HubSettings()
+        real,
+        agents=tuple(agents),
+        gate=gate,
+        state_file=None,
+        diagnostics_log=None,
+        notify=(),
+        is_a_drill=True,
+        hub=HubSettings(),
     )
 
 

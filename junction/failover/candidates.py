@@ -4,14 +4,13 @@ import asyncio
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Container, Iterable, Iterator
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from junction.agents.secrets import SecretError
 from junction.config.settings import Agent, Settings
-from junction.failover.health import HealthTracker, health_of, rest_of, set_health
-from junction.failover.policy import Decision, Failure, Health, Rest
+from junction.failover.health import HealthTracker
+from junction.failover.policy import Decision, Failure, Health, HeldBack, Rest
 from junction.failover.state import State, StateError
 
 T = TypeVar("T")
@@ -23,7 +22,8 @@ class Candidates:
         self._tracker = HealthTracker(settings, warn)
         self.secrets = self._tracker.secrets
         self.began = time.time()
-        self.room = {agent.name: asyncio.Semaphore(agent.max_parallel or sys.maxsize) for agent in settings.agents}
+        self.accounts = self._tracker.accounts
+        self._room = {agent.name: asyncio.Semaphore(agent.max_parallel or sys.maxsize) for agent in settings.agents}
         """By name, for each agent's `max_parallel`."""
         self._probing: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._probed: dict[str, Failure | None] = {}
@@ -51,7 +51,7 @@ class Candidates:
         state = self._read()
         rests = {}
         for agent in agents:
-            rest = rest_of(state, agent)
+            rest = self._tracker.rest_of(state, agent)
             if rest is None:
                 continue
             # What an earlier probe found is for this run's own probe to confirm.
@@ -59,6 +59,19 @@ class Candidates:
             if not is_unconfirmed:
                 rests[agent.name] = rest
         return rests
+
+    def nearly_empty(self, agents: Iterable[Agent]) -> set[str]:
+        return {agent.name for agent in agents if self.accounts.of(agent).is_nearly_empty(agent, time.time())}
+
+    async def identify(self, agent: Agent) -> None:
+        await self._tracker.identify(agent)
+
+    @asynccontextmanager
+    async def room(self, agent: Agent, on_waiting_for_others: Callable[[], None]) -> AsyncIterator[None]:
+        """A place under the agent's `max_parallel`. This run's own tasks get theirs in order."""
+        async with self._room[agent.name]:
+            with await self.accounts.take_a_place(agent, on_waiting_for_others):
+                yield
 
     async def probe(self, agent: Agent) -> tuple[Failure, Decision] | None:
         """Run an agent's declared probes, unless they have passed in this run. None if all is well."""
@@ -68,7 +81,7 @@ class Candidates:
             if has_passed or not agent.probes:
                 return None
             if earlier_failure and self.rests([agent]):  # Another task has just found out.
-                return earlier_failure, Decision(switch=True, health=health_of(self._read(), agent))
+                return earlier_failure, Decision(switch=True, health=self._tracker.health_of(self._read(), agent))
             began = time.time()
             result = await self._tracker.probe(agent, agent.probes)
             self._probed[agent.name] = result.failure
@@ -85,17 +98,19 @@ class Candidates:
 
     async def record_failure(self, agent: Agent, failure: Failure, began: float, source: str = "task") -> Decision:
         """Put the agent to rest. The decision says whether to switch to another, or to wait for this one."""
+        if isinstance(failure, HeldBack):
+            return Decision(switch=True, health=Health(0, self.accounts.held_back(agent)))
         holds = await self._tracker.gate_holds(self._read(), agent, failure)
 
         def record(state: State) -> Decision:
             decision = self._tracker.decide(state, agent, failure, gate_holds=holds, source=source, began=began)
-            set_health(state, agent, decision.health)
+            self._tracker.record_failure(state, agent, decision.health)
             return decision
 
         return await self._edit(record)
 
     async def record_success(self, agent: Agent, began: float) -> None:
-        if health_of(self._read(), agent) != Health():
+        if self._tracker.health_of(self._read(), agent) != Health():
             await self._edit(lambda state: self._tracker.record_success(state, agent, proof="task", began=began))
 
     async def list_parked(self, address: str, agents: set[str], position: str | None) -> None:
@@ -111,8 +126,7 @@ class Candidates:
         """Those of the agents that worked before a resume, so that what was redacted then still is."""
         for agent in self._settings.agents:
             if agent.name in names:
-                with suppress(SecretError):
-                    await self.secrets.environment(agent)
+                await self.identify(agent)
 
     def overridden_sign_ins(self) -> Iterator[str]:
         """Nobody should learn from a bill that their subscription was not used."""

@@ -7,8 +7,8 @@ from typing import Any
 
 from junction.config.settings import Agent, Probe
 from junction.failover import policy
-from junction.failover.health import HealthTracker, health_of, rest_of, set_health
-from junction.failover.policy import Decision, Failure, Health
+from junction.failover.health import HealthTracker
+from junction.failover.policy import Decision, Failure, HeldBack
 from junction.failover.probes import ProbeResult, is_free, stack_of
 from junction.failover.state import State, StateError, now_text
 
@@ -66,10 +66,11 @@ class Pass:
         return best
 
     async def switch(self, agent: Agent, reason: str, *, pin: bool) -> None:
+        await self._tracker.identify(agent)
         reason = self._tracker.secrets.redactor.text(reason)
         with self._tracker.state_file.editing() as state:
             self._switch(state, agent, "manual", reason, pin=pin)
-            set_health(state, agent, Health())
+            self._tracker.end_rest(state, agent)
         await self._announce(state)
 
     async def status(self) -> dict[str, Any]:
@@ -78,7 +79,7 @@ class Pass:
         found = {agent.name: result for agent, result in zip(self._agents, results, strict=True)}
         state = self._tracker.state_file.read()
         for agent in self._agents:
-            if found[agent.name].failure is None and health_of(state, agent).last_rest:
+            if found[agent.name].failure is None and self._tracker.health_of(state, agent).last_rest:
                 self._results[agent.name] = found[agent.name]
         if self._results:
             try:
@@ -91,6 +92,8 @@ class Pass:
         return {"active": state.active.name, "agents": rows}
 
     async def _must_switch(self, agent: Agent, failure: Failure) -> bool:
+        if isinstance(failure, HeldBack):
+            return True
         gate_holds = await self._tracker.gate_holds(self._before, agent, failure)
         return self._decide(self._before, agent, failure, gate_holds=gate_holds).switch
 
@@ -143,10 +146,15 @@ class Pass:
         if result.failure:
             return result.failure
         now = time.time()
-        health = policy.recovered(health_of(state, agent), proof=_proof(result), began=self._began, now=now)
+        health = policy.recovered(
+            self._tracker.health_of(state, agent), proof=_proof(result), began=self._began, now=now
+        )
         rest = health.rest(now)
         if rest:
             return Failure(rest.kind, rest.reason)
+        held_back = self._tracker.accounts.held_back(agent)
+        if held_back:
+            return HeldBack(held_back.kind, held_back.reason)
         return None
 
     def _record(self, state: State) -> None:
@@ -157,9 +165,12 @@ class Pass:
                 continue
             state.set_probe(agent.name, result.record)
             failure = self._trouble(state, agent)
-            if failure:
+            if isinstance(failure, HeldBack):
+                self._tracker.record_success(state, agent, proof=_proof(result), began=self._began)
+                state.set_offline(agent.name)
+            elif failure:
                 decision = self._decide(state, agent, failure, gate_holds=False)
-                set_health(state, agent, decision.health)
+                self._tracker.record_failure(state, agent, decision.health)
             else:
                 self._tracker.record_success(state, agent, proof=_proof(result), began=self._began)
 
@@ -174,11 +185,12 @@ class Pass:
             "reason": None,
             "rests_until": None,
             "probe": self._results[agent.name].record,
+            "quota": self._tracker.accounts.of(agent).summary(time.time()),
         }
         trouble = self._trouble(state, agent)
         if trouble:
             row.update(status="offline", kind=trouble.kind, reason=trouble.reason)
-            rest = rest_of(state, agent)
+            rest = self._tracker.rest_of(state, agent)
             if rest:
                 row["rests_until"] = rest.until
         return row

@@ -4,12 +4,14 @@ import json
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from junction import files
-from junction.agents.secrets import Secrets
+from junction.agents.secrets import SecretError, Secrets
 from junction.config.settings import Agent, Probe, Settings
 from junction.failover import policy
+from junction.failover.accounts import Accounts
 from junction.failover.policy import Failure, Health, Question, Rest
 from junction.failover.probes import ProbeResult, run_probe
 from junction.failover.state import State, StateFile, now_text
@@ -18,26 +20,48 @@ MAX_LOG_BYTES = 2**20
 """A larger diagnostics log is renamed to NAME.1, in place of the one before."""
 
 
-def health_of(state: State, agent: Agent) -> Health:
-    """All look-ups come through here, so that only this file knows what health is kept under."""
-    return state.health(agent.name)
-
-
-def set_health(state: State, agent: Agent, health: Health) -> None:
-    state.set_health(agent.name, health)
-
-
-def rest_of(state: State, agent: Agent) -> Rest | None:
-    """The rest that the agent is in now."""
-    return health_of(state, agent).rest(time.time())
-
-
 class HealthTracker:
     def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
         self.settings = settings
         self.secrets = Secrets(settings.agents)
         self.state_file = StateFile(settings, warn)
+        self.accounts = Accounts(settings, self.secrets, warn)
         self.warn = warn
+
+    def health_of(self, state: State, agent: Agent) -> Health:
+        """All look-ups come through here, so that only this file knows where a rest is kept."""
+        own = state.health(agent.name)
+        if not self.accounts.keeps_the_rests_of(agent):
+            return own
+        rests = [self.accounts.of(agent).last_rest(agent)]
+        if not state.is_rest_a_copy(agent.name):
+            rests.append(own.last_rest)
+        return Health(own.streak, max(filter(None, rests), key=lambda rest: rest.until, default=None))
+
+    def rest_of(self, state: State, agent: Agent) -> Rest | None:
+        """The rest that the agent is in now, after a failure or to spare its account."""
+        rests = [self.health_of(state, agent).rest(time.time()), self.accounts.held_back(agent)]
+        return max(filter(None, rests), key=lambda rest: rest.until, default=None)
+
+    def record_failure(self, state: State, agent: Agent, health: Health) -> None:
+        rest = health.last_rest
+        assert rest is not None
+        is_the_accounts = rest == self.accounts.of(agent).last_rest(agent)
+        if not is_the_accounts and self.accounts.shares(agent, rest):
+            self.accounts.add_rest(agent, rest)
+            is_the_accounts = self.accounts.keeps_the_rests_of(agent)
+        state.set_health(agent.name, health, is_rest_a_copy=is_the_accounts)
+
+    def end_rest(self, state: State, agent: Agent) -> None:
+        """At the user's word, which goes before all that was read."""
+        self.accounts.end_rests(agent, lambda rest: True)
+        self.accounts.forget_quota(agent)
+        state.set_health(agent.name, Health())
+
+    async def identify(self, agent: Agent) -> None:
+        """Fetch its secrets, without which its account may be unknown. Whoever starts it will tell of a failure."""
+        with suppress(SecretError):
+            await self.secrets.environment(agent)
 
     async def probe(self, agent: Agent, stack: tuple[Probe, ...]) -> ProbeResult:
         """The first probe decides when it passes. The later ones are fallbacks."""
@@ -45,6 +69,8 @@ class HealthTracker:
         for probe in stack:
             result = await run_probe(probe, agent, self.secrets)
             self._log(agent, result)
+            if result.quota:
+                self.accounts.add_quota(agent, result.quota)
             if result.failure is None:
                 return result
             failed.append(result)
@@ -57,7 +83,7 @@ class HealthTracker:
     async def gate_holds(self, state: State, agent: Agent, failure: Failure) -> bool:
         from junction.failover import gates
 
-        streak = health_of(state, agent).streak + 1
+        streak = self.health_of(state, agent).streak + 1
         holds, trouble = await gates.consult(self.settings.gate, Question(agent.name, failure, streak))
         if trouble:
             warning = f"the {self.settings.gate.type} gate failed, which means switch: {trouble}"
@@ -68,7 +94,7 @@ class HealthTracker:
         self, state: State, agent: Agent, failure: Failure, *, gate_holds: bool, source: str, began: float
     ) -> policy.Decision:
         return policy.decide(
-            health_of(state, agent),
+            self.health_of(state, agent),
             failure,
             gate_holds=gate_holds,
             streak_limit=self.settings.fail_streak_limit,
@@ -79,8 +105,15 @@ class HealthTracker:
         )
 
     def record_success(self, state: State, agent: Agent, *, proof: str, began: float) -> None:
-        health = policy.recovered(health_of(state, agent), proof=proof, began=began, now=time.time())
-        set_health(state, agent, health)
+        def after(health: Health) -> Health:
+            return policy.recovered(health, proof=proof, began=began, now=time.time())
+
+        self.accounts.end_rests(agent, lambda rest: after(Health(0, rest)) == Health())
+        health = after(self.health_of(state, agent))
+        if health.last_rest:
+            self.record_failure(state, agent, health)
+        else:
+            state.set_health(agent.name, health)
 
     def _log(self, agent: Agent, result: ProbeResult) -> None:
         path = self.settings.diagnostics_log

@@ -24,6 +24,10 @@ class Failure:
     """The kind rests on words that the agent's work could have printed too, such as a bare status in a log."""
 
 
+class HeldBack(Failure):
+    """The agent is well, but its `reserve` is reached or its account would be billed. That needs no gate."""
+
+
 @dataclass(frozen=True)
 class Question:
     """What a gate is asked about."""
@@ -39,7 +43,7 @@ class Rest:
     kind: str
     reason: str
     source: str
-    """`task`, `probe`, or `doubt` for a task's failure whose evidence is weak."""
+    """`task`, `probe`, or `doubt` for a task's failure whose evidence is weak, or `reading` of its quota."""
     since: float
     until: float
 

@@ -108,8 +108,15 @@ class State:
             return Health(streak, Rest(**entry["rest"]))
         return Health(streak)
 
-    def set_health(self, name: str, health: Health) -> None:
+    def is_rest_a_copy(self, name: str) -> bool:
+        """Then the account's own record says whether it still holds."""
+        return bool(self.data["agents"][name].get("is_rest_a_copy"))
+
+    def set_health(self, name: str, health: Health, *, is_rest_a_copy: bool = False) -> None:
         entry = self.data["agents"][name]
+        entry.pop("is_rest_a_copy", None)
+        if is_rest_a_copy:
+            entry["is_rest_a_copy"] = True
         entry["last_check"] = now_text()
         entry["consecutive_failures"] = health.streak
         if health.last_rest:
@@ -118,6 +125,9 @@ class State:
         else:
             entry["status"] = "online"
             entry["rest"] = None
+
+    def set_offline(self, name: str) -> None:
+        self.data["agents"][name]["status"] = "offline"
 
     def set_probe(self, name: str, record: dict[str, object]) -> None:
         self.data["agents"][name]["last_probe"] = record

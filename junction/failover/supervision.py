@@ -76,7 +76,7 @@ class Supervisor:
             case events.Retrying():
                 self._notice_retry(event.error)
             case events.SandboxFailed():
-                self._give_up(Failure("config", one_line(self._redactor.text(event.cause), _QUOTED_LENGTH)))
+                self.give_up(Failure("config", one_line(self._redactor.text(event.cause), _QUOTED_LENGTH)))
         if isinstance(event, events.Progress):
             self._end_patience()
 
@@ -111,7 +111,7 @@ class Supervisor:
             if idle_on_hub:
                 silent = await idle_on_hub()
             silent = min(silent, self._seconds_since_heard())
-        self._give_up(self._retried or Failure("hang", f"silent for {durations.spell(limit)}"))
+        self.give_up(self._retried or Failure("hang", f"silent for {durations.spell(limit)}"))
 
     def _seconds_since_heard(self) -> float:
         if self._heard_at is None:
@@ -122,10 +122,10 @@ class Supervisor:
         failure = replace(self._classify(error), is_doubtful=False)
         self._retried = failure
         if failure.kind in ("quota", *UNMENDED_BY_WAITING):
-            self._give_up(failure)
+            self.give_up(failure)
         elif self._patience is None:
             loop = asyncio.get_running_loop()
-            self._patience = loop.call_later(self._patience_seconds, lambda: self._give_up(self._retried or failure))
+            self._patience = loop.call_later(self._patience_seconds, lambda: self.give_up(self._retried or failure))
 
     def _end_patience(self) -> None:
         if self._patience:
@@ -133,7 +133,7 @@ class Supervisor:
         self._patience = None
         self._retried = None
 
-    def _give_up(self, failure: Failure) -> None:
+    def give_up(self, failure: Failure) -> None:
         if self._failure is None:
             self._failure = failure
             self._stop.reschedule(0)

@@ -324,6 +324,12 @@ class AgentResting(NamedTuple):
     is_doubtful: bool | None
 
 
+class QuotaKnown(NamedTuple):
+    agent: str
+    quota: dict[str, Any] | None
+    """As `junction status --json` has it."""
+
+
 class Waiting(NamedTuple):
     agent: str
     kind: str
@@ -379,6 +385,7 @@ Event = (
     | Note
     | Mail
     | AgentResting
+    | QuotaKnown
     | Waiting
     | Handover
     | Unknown

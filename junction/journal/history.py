@@ -59,6 +59,8 @@ class History:
         self.choices: dict[str, list[str]] = {}
         self.approvals: dict[str, events.Approval] = {}
         self.agents_awaited: set[str] = set()
+        self.quota: dict[str, dict[str, Any] | None] = {}
+        """For each CLI that has worked, the last that was known."""
         self.remarks: list[str] = []
         """What the user must know about work that did not land, was denied a tool or was redacted."""
         self.steering: list[SteeringRecord] = []
@@ -158,6 +160,7 @@ class History:
             "output": self.end.output,
             "error": self.end.error,
             "remarks": self.remarks,
+            "quota": self.quota,
             "steps": {step: record.summary() for step, record in self.steps.items()},
             "usage": {
                 "total": self.total.summary(),
@@ -187,6 +190,8 @@ class History:
                 self._close(event)
             case events.TimeUsed():
                 self.time_used[key] += event.seconds
+            case events.QuotaKnown():
+                self.quota[event.agent] = event.quota
             case events.LimitReached():
                 self.limit_reached = event.text
             case events.Steered():

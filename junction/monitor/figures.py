@@ -1,6 +1,11 @@
-"""Tokens and cost as people read them."""
+"""Tokens, cost and quota as people read them."""
 
+import time
+from typing import Any
+
+from junction import durations
 from junction.journal.usage import TotalUsage
+from junction.text import clock_time
 
 
 def tokens(number: int | None) -> str:
@@ -28,6 +33,26 @@ def _dollars(amount: float) -> str:
     if 0 < amount < 1:
         return f"${amount:.4f}"
     return f"${amount:.2f}"
+
+
+def quota(known: dict[str, Any] | None) -> str:
+    if known is None:
+        return "quota unknown"
+    parts = list(map(_window, known["windows"]))
+    if known["overage"]:
+        parts.append("further use is billed")
+    age = max(0, round(time.time() - known["read_at"]))
+    return f"{', '.join(parts)}; read {durations.spell(age)} ago"
+
+
+def _window(window: dict[str, Any]) -> str:
+    name = window["name"]
+    if window["model"]:
+        name += f" {window['model']}"
+    reset = "reset unknown"
+    if window["resets_at"]:
+        reset = f"resets {clock_time(window['resets_at'])}"
+    return f"{name}: {window['used_percent']:.0f}% used ({reset})"
 
 
 def usage(used: TotalUsage) -> str:

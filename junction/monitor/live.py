@@ -41,6 +41,7 @@ _STOPPED = _Mark("■", "yellow")
 _AGENT_COLOURS = ("cyan", "magenta", "blue", "yellow", "green")
 _MOST_SEATS = 8
 _MOST_WAITS = 2
+_MOST_QUOTAS = 4
 _LONGEST_KEY = 28
 _LINES_AROUND = 6
 
@@ -116,11 +117,18 @@ class LiveView:
 
     def _view(self) -> RenderableType:
         seats = self._seats()
-        room = max(3, self._console.height - len(seats) - _LINES_AROUND)
+        quotas = self._quotas()
+        room = max(3, self._console.height - len(seats) - len(quotas) - _LINES_AROUND)
         parts: list[RenderableType] = [self._head(), self._steps(room)]
         if seats:
             parts += [Text(), _grid(seats)]
+        if quotas:
+            parts += [Text(), _grid(quotas)]
         return Group(*parts)
+
+    def _quotas(self) -> list[Row]:
+        known = list(self._timeline.history.quota.items())[:_MOST_QUOTAS]
+        return [[Text(" "), self._agent(name), _plain(figures.quota(quota), "dim")] for name, quota in known]
 
     def _head(self) -> Text:
         history = self._timeline.history

@@ -11,9 +11,8 @@ from typing import cast
 
 from junction.agents.peers.worker_task import IDLE, RESTING
 from junction.config.settings import Settings
-from junction.failover.health import rest_of
+from junction.failover.health import HealthTracker
 from junction.failover.policy import Rest
-from junction.failover.state import StateFile
 from junction.hub.connection import HubConnection
 from junction.hub.errors import HubUnreachable, Refusal, TokenRefused
 from junction.hub.messages import fields_of
@@ -60,8 +59,9 @@ class Worker:
 
     def shortest_rest(self) -> Rest | None:
         """None if an agent is ready."""
-        state = StateFile(self.settings, self.say).peek()
-        rests = [rest_of(state, agent) for agent in self.settings.agents if agent.takes(self.role)]
+        tracker = HealthTracker(self.settings, self.say)
+        state = tracker.state_file.peek()
+        rests = [tracker.rest_of(state, agent) for agent in self.settings.agents if agent.takes(self.role)]
         if not all(rests):
             return None
         return min(filter(None, rests), key=lambda rest: rest.until)

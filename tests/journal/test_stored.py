@@ -108,7 +108,7 @@ def test_each_stored_event_is_written_again_with_all_that_it_held(tmp_path):
                 assert holds(encode(entry.event, entry.time, entry.key), entry.stored)
 
     # No release has written these.
-    revisions = {"reloaded", "retried", "listed", "started_over", "committed"}
+    revisions = {"reloaded", "retried", "listed", "started_over", "committed", "quota_known"}
     assert KINDS.keys() - kinds - revisions == {"denied", "unreadable", "in_conversation", "action", "steered"}
 
 

@@ -71,13 +71,17 @@ def failback_command() -> None:
 @config_option
 @json_option
 def status_command(as_json: bool) -> None:
-    """Probe all agents, and show their health.
+    """Probe all agents, and show their health and their accounts' quota.
 
     \b
     Example:
       junction status --json
     """
-    status = complete(Pass(_tracker()).status())
+    from junction.monitor import figures
+
+    tracker = _tracker()
+    with_a_quota = {agent.name for agent in tracker.settings.agents if agent.cli}
+    status = complete(Pass(tracker).status())
     if as_json:
         say_json(status)
         return
@@ -85,6 +89,7 @@ def status_command(as_json: bool) -> None:
     for name, row in status["agents"].items():
         table.append([name, row["status"], row["probe"]["method"], _describe_trouble(row)])
     say_table(table)
+    say_table([[name, figures.quota(row["quota"])] for name, row in status["agents"].items() if name in with_a_quota])
     say(f"active: {status['active']}")
 
 

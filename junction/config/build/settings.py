@@ -49,12 +49,14 @@ def build_settings(top: Callable[[str], Field], config_path: Path | None, worksp
         gate=_gate(top("decision_gate"), default_gate),
         fail_streak_limit=top("fail_streak_limit").value or DEFAULT_STREAK_LIMIT,
         state_file=_state_file(top("state_file"), home),
+        shares_rests=not _is_written(top("state_file")),
         diagnostics_log=top("diagnostics_log").as_path(),
         on_switch=_hook(top("on_switch")),
         notify=tuple(map(_recipient, top("notify").items())),
         resume_parked=bool(top("resume_parked").value),
         config_path=config_path,
         hub=_hub(top("hub")),
+        workspace=workspace,
     )
 
 
@@ -114,9 +116,13 @@ def _known_hosts(field: Field) -> tuple[tuple[str, str], ...]:
     return tuple(hosts)
 
 
+def _is_written(field: Field) -> bool:
+    """Also as null."""
+    return field.path in field.document.places
+
+
 def _state_file(field: Field, home: Path) -> Path | None:
-    is_written = field.path in field.document.places
-    if is_written:
+    if _is_written(field):
         return field.as_path()
     # That is where the agent-junction tool keeps its state.
     inherited = home / "junction-state.json"

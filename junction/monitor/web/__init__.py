@@ -1,5 +1,6 @@
 """The web page, which only reads: its files, and the agents' health. A lasting hub serves these, and so does a run."""
 
+import time
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,9 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from junction.config.settings import Settings
-from junction.failover.health import rest_of
-from junction.failover.state import StateError, StateFile
+from junction.failover.health import HealthTracker
+from junction.failover.state import StateError
+from junction.monitor import figures
 
 _FILES = {"/": "index.html", **{f"/{name}": name for name in ("page.css", "page.js", "peers.js", "run.js", "dom.js")}}
 _HEADERS = {
@@ -36,15 +38,18 @@ def hub_routes(settings: Settings) -> list[Route]:
 
 def health(settings: Settings) -> list[dict[str, Any]]:
     """Without the errors' texts, since on a hub whoever has an invite may ask."""
+    tracker = HealthTracker(settings, lambda warning: None)
     try:
-        state = StateFile(settings, lambda warning: None).peek()
+        state = tracker.state_file.peek()
     except StateError:
         return []
     rows = []
     for agent in settings.agents:
-        rest = rest_of(state, agent)
+        rest = tracker.rest_of(state, agent)
         row: dict[str, Any] = {"name": agent.name, "active": agent is state.active, "rest": None, "until": None}
         if rest:
             row |= {"rest": rest.kind, "until": rest.until}
+        if agent.cli:
+            row["quota"] = figures.quota(tracker.accounts.of(agent).summary(time.time()))
         rows.append(row)
     return rows

@@ -42,10 +42,10 @@ export function showProblem(text) {
 }
 
 export function showAgents(agents) {
-  const rows = agents.map(({ name, active, rest, until }) => {
+  const rows = agents.map(({ name, active, rest, until, quota }) => {
     const back = until && new Date(until * 1000).toLocaleString([], { weekday: "short", hour: "2-digit", minute: "2-digit" });
     const state = rest ? element("span", "parked", `${rest}, back ${back}`) : element("span", "succeeded", "ready");
-    const role = element("span", "quiet grow", active ? "active" : "");
+    const role = element("span", "quiet grow", [active && "active", quota].filter(Boolean).join(", "));
     return element("div", "row", element("span", `dot ${colourOf(name)}`), element("b", "", name), role, state);
   });
   byId("agents").replaceChildren(...(rows.length ? rows : [element("p", "quiet", "No agents are configured here.")]));

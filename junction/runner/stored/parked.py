@@ -6,7 +6,7 @@ from pathlib import Path
 
 from junction import git
 from junction.errors import UsageError
-from junction.failover.health import HealthTracker, rest_of
+from junction.failover.health import HealthTracker
 from junction.journal import places
 from junction.journal.entries import Entry
 from junction.journal.history import History
@@ -18,7 +18,7 @@ def restart_parked(tracker: HealthTracker) -> list[str]:
     """Restart, detached and once, each run that waits for an agent that is back. Returns their ids."""
     state = tracker.state_file.read()
     restarted = []
-    ready = {agent.name for agent in tracker.settings.agents if rest_of(state, agent) is None}
+    ready = {agent.name for agent in tracker.settings.agents if tracker.rest_of(state, agent) is None}
     listed = [Runs(Path(address).parents[2]).get(Path(address).name) for address in state.parked]
     for stored in dict.fromkeys([*listed, *_waiting_nearby(tracker.settings.config_path)]):
         status = stored.status()

@@ -23,6 +23,7 @@ from junction.runner.tasks import models
 from junction.runner.tasks.opening import LOSES_A_CONVERSATION, Opening, Openings
 from junction.runner.tasks.prepared import PreparedTask
 from junction.runner.tasks.progress import ProgressLog
+from junction.runner.tasks.quota import QuotaWatch
 from junction.runner.tasks.verify import verify
 from junction.text import ending
 from junction.transcripts.digest import LAST_WORDS_LENGTH
@@ -51,6 +52,7 @@ class Attempt:
         self._report = Report(opening.conversation)
         self._supervisor = Supervisor(scope.redactor)
         self._log = ProgressLog(scope, agent, self._access, delivery.folder, openings.knowledge)
+        self._quota = QuotaWatch(scope, agent, self._report, self._supervisor.give_up)
         self._recorded_conversation: Conversation | None = None
         self._account = ""
         self._answer: str | None = None
@@ -62,6 +64,7 @@ class Attempt:
         scope.record(
             events.AttemptStarted(scope.label, prompt, agent.name, agent.cli, self._seat, self._log.transcript_name)
         )
+        self._quota.tell()
         outcome: Outcome | None = None
         try:
             with scope.watching_the_config(), closing(self._log):
@@ -94,6 +97,7 @@ class Attempt:
         # First, so that a kill cannot leave work in the transcript whose conversation is unknown.
         self._record_conversation()
         self._log.notice(event)
+        self._quota.notice(event)
         if isinstance(event, Steered):
             self._steering_passed_on += 1
 
@@ -136,7 +140,7 @@ class Attempt:
         message = {"type": "task_assignment", "task_id": scope.key, "instructions": self._opening.prompt}
         given = await scope.hub.seats.assign(alias=self._seat, assignment=json.dumps(message))
         assignment = Assignment(
-            agent=replace(agent, model=self._model or agent.model),
+            agent=agent,
             prompt=json.loads(given["assignment"])["instructions"],
             cwd=self._delivery.folder,
             env=env,

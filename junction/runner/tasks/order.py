@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from junction.config.settings import Agent
@@ -44,7 +44,7 @@ class FailoverOrder:
         self._held: Agent | None = None
         """The agent that keeps the task, because the gate holds or only its answer was wrong."""
 
-    def next(self, rests: Rests, now: float) -> Agent | Wait | Result:
+    def next(self, rests: Rests, nearly_empty: Container[str], now: float) -> Agent | Wait | Result:
         """A result ends the task."""
         hopeful = self._hopeful(rests)
         if not hopeful:
@@ -54,7 +54,9 @@ class FailoverOrder:
             wait = self._soonest(before_a_reset, rests, now)
             return wait or parked(f"{MAX_ATTEMPTS} attempts have failed. {self._reasons(rests)}")
         # One that has not failed at this task goes before one that has.
-        hopeful.sort(key=lambda agent: (agent is not self._held, agent.name in self._failures))
+        hopeful.sort(
+            key=lambda agent: (agent is not self._held, agent.name in self._failures, agent.name in nearly_empty)
+        )
         first = hopeful[0]
         if first is self._held and first.name in rests and self._is_short_enough(rests[first.name], now):
             return Wait(first, rests[first.name])

@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from junction import shell, templates
 from junction.agents.driver import TranscriptCopy
@@ -78,19 +78,27 @@ def prepare(task: Task, scope: Scope) -> PreparedTask:
     independence = _independence(task, candidates, scope)
     if independence:
         candidates.sort(key=lambda agent: independence[agent.name].rank)
+    models = models_for(task, able, scope)
     return PreparedTask(
         scope=scope,
         declared=task,
         prompt=scope.render(task.prompt),
         verify=task.runners_verify or _as_written(task.verify, scope).strip(),
-        candidates=candidates,
-        models=models_for(task, able, scope),
+        candidates=[_at_this_task(agent, models, scope) for agent in candidates],
+        models=models,
         independence=independence,
         transcripts=scope.transcripts,
         retries=scope.whole_number("retries", task.retries, least=0),
         timeout=scope.seconds("timeout", task.timeout),
         idle_timeout=scope.seconds("idle_timeout", task.idle_timeout),
     )
+
+
+def _at_this_task(agent: Agent, models: Mapping[str, str], scope: Scope) -> Agent:
+    """The model and the variables say which account a CLI works on, and which of its limits count."""
+    if agent.cli is None:
+        return agent
+    return replace(agent, model=models.get(agent.name, agent.model), env={**scope.recipe_variables, **agent.env})
 
 
 def _able(task: Task, scope: Scope) -> list[Agent]:

@@ -5,6 +5,7 @@ import math
 import time
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from junction import durations
@@ -111,6 +112,10 @@ class _FailoverLoop:
     def _rests(self) -> Rests:
         return self._scope.agents.rests(self._task.candidates)
 
+    def _next(self) -> Agent | Wait | Result:
+        nearly_empty = self._scope.agents.nearly_empty(self._task.candidates)
+        return self._order.next(self._rests(), nearly_empty, time.time())
+
     def _halt(self, reason: str) -> Result:
         """Like parking, this lets the work under way finish and cannot be tolerated. The run then fails."""
         self._scope.record(events.LimitReached(reason))
@@ -130,7 +135,7 @@ class _FailoverLoop:
                 return accepted
         await self._openings.recall()
         while True:
-            choice = self._order.next(self._rests(), time.time())
+            choice = self._next()
             if isinstance(choice, Result):
                 return choice
             if isinstance(choice, Wait):
@@ -163,11 +168,13 @@ class _FailoverLoop:
     async def _turn_when_there_is_room(self, agent: Agent) -> Result | None:
         async with AsyncExitStack() as room:
             room.enter_context(waiting.at_work())
+            await self._scope.agents.identify(agent)
             if self._task.stands_in_line:
-                await room.enter_async_context(self._scope.agents.room[agent.name])
+                tell = partial(self._scope.warn, f"other runs have all the places of {agent.name}, so it waits for one")
+                await room.enter_async_context(self._scope.agents.room(agent, tell))
                 await room.enter_async_context(self._scope.budgets.room())
             # It may have failed at another task while this one stood in line.
-            if self._order.next(self._rests(), time.time()) is not agent:
+            if self._next() is not agent:
                 return None
             return await self._turn(agent)
 
