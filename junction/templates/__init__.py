@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from jinja2 import nodes
@@ -18,7 +18,7 @@ from junction.templates.sandbox import to_json as to_json
 from junction.text import one_line, suggestion
 
 _COMPILED_KEPT = 1024
-_NODES_THAT_LOAD_FILES = (nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)
+_NODES_THAT_LOAD_FILES = (nodes.Extends, nodes.Import, nodes.FromImport)
 
 
 class TemplateError(JunctionError):
@@ -61,8 +61,10 @@ def parse(source: str) -> list[nodes.Node]:
     """All the nodes of a template. Raises jinja2.TemplateSyntaxError, also for an unknown filter or test."""
     found = list(_sandbox.parse(source).find_all(nodes.Node))
     for node in found:
+        if isinstance(node, nodes.Include):  # Where one may stand, its file has taken its place by now.
+            raise jinja2.TemplateSyntaxError("`include` cannot stand here", node.lineno)
         if isinstance(node, _NODES_THAT_LOAD_FILES):
-            raise jinja2.TemplateSyntaxError("a template cannot load another file", node.lineno)
+            raise jinja2.TemplateSyntaxError("a template cannot load another file, except by `include`", node.lineno)
         if isinstance(node, nodes.Filter):
             _check_exists(node, "filter", _sandbox.filters)
         elif isinstance(node, nodes.Test):
@@ -73,6 +75,45 @@ def parse(source: str) -> list[nodes.Node]:
 def _check_exists(node: nodes.Filter | nodes.Test, kind: str, known: Mapping[str, Any]) -> None:
     if node.name not in known:
         raise jinja2.TemplateSyntaxError(f"no {kind} `{node.name}`{suggestion(node.name, known)}", node.lineno)
+
+
+class IncludeTag(NamedTuple):
+    start: int
+    end: int
+    file: str | None
+    """None unless the tag holds one fixed name and nothing else."""
+    trims_left: bool
+    trims_right: bool
+
+
+def include_tags(source: str) -> list[IncludeTag]:
+    """Each `{% include %}` of a template whose lines end in \\n. Raises jinja2.TemplateSyntaxError."""
+    _sandbox.parse(source)
+    tags = []
+    start = 0
+    end = 0
+    words: list[str] = []
+    for _, kind, text in _sandbox.lex(source):
+        # The lexer gives no positions, and leaves out the whitespace that a `-` trims.
+        position = source.index(text, end)
+        end = position + len(text)
+        if kind == "block_begin":
+            start = position
+            words = []
+        elif kind == "name":
+            words.append(text)
+        elif kind == "block_end" and words[0] == "include":
+            tag = source[start:end].rstrip()
+            file = _fixed_file(tag, has_options=len(words) > 1)
+            tags.append(IncludeTag(start, start + len(tag), file, tag.startswith("{%-"), tag.endswith("-%}")))
+    return tags
+
+
+def _fixed_file(tag: str, *, has_options: bool) -> str | None:
+    match _sandbox.parse(tag).body:
+        case [nodes.Include(template=nodes.Const(value=str(file)))] if not has_options:
+            return file
+    return None
 
 
 def lines_with_dollar_braces(source: str) -> list[int]:

@@ -4,10 +4,9 @@ import re
 from typing import Any
 
 from junction import templates
-from junction.config.build import values
+from junction.config.build import includes, values
 from junction.config.build.references import Visible
 from junction.config.read.document import Field
-from junction.config.read.problems import Problem
 from junction.config.recipe import Number
 from junction.config.settings import Command
 from junction.errors import UsageError
@@ -16,9 +15,7 @@ from junction.errors import UsageError
 def template(field: Field, visible: Visible) -> str | None:
     if not field:
         return None
-    text: str = field.value
-    visible.check(text, field.complain, slips=field.minds_slips)
-    return text
+    return includes.checked(field.value, field.document.path, field.complain, visible, field.document.sources)
 
 
 def template_file(field: Field, visible: Visible) -> str | None:
@@ -32,12 +29,7 @@ def template_file(field: Field, visible: Visible) -> str | None:
     except UsageError as error:
         field.complain(str(error))
         return None
-
-    def complain(message: str, *, lines_in: int = 0) -> None:
-        sources.problems.append(Problem.at(path, text.split("\n"), lines_in - 1, 0, message))
-
-    visible.check(text, complain, slips=field.minds_slips)
-    return text
+    return includes.checked(text, path, includes.complaints_about(path, sources), visible, sources)
 
 
 def variables(field: Field, visible: Visible) -> dict[str, str | None]:
@@ -75,20 +67,19 @@ def listing(field: Field, visible: Visible) -> str | list[Any] | None:
     """A list whose strings are templates, or an expression that gives a list."""
     if not isinstance(field.value, list):
         return expression(field, visible)
-    check_strings(field, visible)
-    return field.value
+    return list(nested(field, visible))
 
 
-def check_strings(field: Field, visible: Visible) -> None:
-    """Check each string in a value as a template, however deep it lies."""
+def nested(field: Field, visible: Visible) -> Any:
+    """A value in which each string is a template, however deep it lies."""
     if isinstance(field.value, str):
-        template(field, visible)
-    elif isinstance(field.value, list):
-        for item in field.items():
-            check_strings(item, visible)
-    elif isinstance(field.value, dict):
-        for _, entry in field.entries():
-            check_strings(entry, visible)
+        return template(field, visible)
+    if isinstance(field.value, list):
+        not_null = {item.path[-1]: nested(item, visible) for item in field.items()}
+        return [not_null.get(index) for index in range(len(field.value))]
+    if isinstance(field.value, dict):
+        return {key: nested(entry, visible) for key, entry in field.entries()}
+    return field.value
 
 
 def number(field: Field, visible: Visible, default: Number) -> Number:
