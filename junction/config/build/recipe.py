@@ -83,7 +83,7 @@ class _RecipeBuilder:
         return recipe, end
 
     def _uses(self, step: Field, visible: Visible) -> Uses:
-        read.check_strings(step["with"], visible)
+        given = read.nested(step["with"], visible)
         try:
             recipe = self._load(step["uses"])
         except NotFetched:
@@ -93,7 +93,7 @@ class _RecipeBuilder:
             recipe = None
         if recipe:
             _check_with(step, recipe)
-        return Uses(recipe, step.get("with", {}))
+        return Uses(recipe, given or {})
 
     def _load(self, name: Field) -> Recipe | None:
         """The recipe that a `uses` names. None if the name or the file has a fault that is already reported."""
