@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -36,6 +37,13 @@ def detach(command: Sequence[str], cwd: Path, log: Path) -> None:
         apart = {"creationflags": subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP}
     with log.open("ab") as output:
         subprocess.Popen(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **apart)
+
+
+def command_line(words: Sequence[str]) -> str:
+    """As a user would type it."""
+    if sys.platform == "win32":
+        return subprocess.list2cmdline(words)
+    return shlex.join(words)
 
 
 def ask_to_stop(pid: int, alive_at: float) -> None:
