@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
-from junction.config.settings import Agent, Secret
+from junction.config.settings import Agent, Recipient, Secret
 from junction.errors import JunctionError
 from junction.hub.token import HUB_TOKEN_VARIABLE
 from junction.redaction import MASK, Redactor
@@ -16,6 +18,10 @@ if TYPE_CHECKING:
     from junction.agents.sign_in import SignIn
 
 _COMMAND_TIMEOUT_SECONDS = 30
+_PASSWORD = r"://[^:/@\s]*:([^/\s]{6,})@"
+_HOST_NAME = r"[a-z\d-]+(?:\.[a-z\d-]+)+"
+_TOKEN = r"(?=.*[A-Z\d]).{8,}|.{16,}"
+"""To mask a short or plain word, such as a topic named after the project, would spoil answers."""
 
 
 class SecretError(JunctionError):
@@ -23,29 +29,36 @@ class SecretError(JunctionError):
 
 
 class Secrets:
-    def __init__(self, agents: Iterable[Agent]) -> None:
+    def __init__(self, agents: Iterable[Agent], notify: Iterable[Recipient] = ()) -> None:
         self.redactor = Redactor(os.environ)
         self._routed = {HUB_TOKEN_VARIABLE, "JUNCTION_STORE", "JUNCTION_STORE_KEY"}
         self._fetched: dict[Secret, str] = {}
         self._one_at_a_time = asyncio.Lock()
+        # Apart from the agents' secrets, so that a URL whose command hangs holds up no task.
+        self._one_url_at_a_time = asyncio.Lock()
         for agent in agents:
             for name, value in agent.env.items():
                 if isinstance(value, str):
                     self.redactor.learn_variable(name, value)
                 elif isinstance(value, Secret):
-                    self._learn(value)
+                    self.redactor.learn(self._route(value))
+        for recipient in notify:
+            if isinstance(recipient.url, Secret):
+                learn_url(self.redactor, self._route(recipient.url))
 
-    def _learn(self, secret: Secret) -> None:
+    def _route(self, secret: Secret) -> str:
+        """Withhold its variable from the agents. Returns its value, if that can be had without running anything."""
         reference = str(secret.reference)
         if secret.source == "from_env":
             self._routed.add(reference)
-            self.redactor.learn(os.environ.get(reference, ""))
-        elif secret.source == "from_file" and Path(reference).is_file():
+            return os.environ.get(reference, "")
+        if secret.source == "from_file" and Path(reference).is_file():
             # Any agent or command might print this file, long before its owner is needed.
-            self.redactor.learn(_read(secret, missing_ok=True))
+            return _read(secret, missing_ok=True)
+        return ""
 
     def routed(self, *, but_to: Agent | None) -> set[str]:
-        """The variables that hold the hub's secrets, or those of any agent other than `but_to`."""
+        """The variables that hold the hub's secrets, a URL of `notify`, or a secret of any agent but `but_to`."""
         variables = set(self._routed)
         if but_to:
             for value in but_to.env.values():
@@ -101,13 +114,42 @@ class Secrets:
     async def fetch(self, name: str, secret: Secret) -> str:
         # Parallel tasks must not each make a password manager ask for its passphrase.
         async with self._one_at_a_time:
-            if secret not in self._fetched:
-                try:
-                    self._fetched[secret] = await _fetch(secret, self.redactor)
-                except JunctionError as error:
-                    raise SecretError(self.redactor.text(f"cannot get {name}: {error}")) from error
-                self.redactor.learn(self._fetched[secret])
+            return await self._fetch_once(name, secret)
+
+    async def url(self, recipient: Recipient) -> str:
+        url = recipient.url or ""
+        if isinstance(url, Secret):
+            async with self._one_url_at_a_time:
+                url = await self._fetch_once("its URL", url)
+        learn_url(self.redactor, url)
+        return url
+
+    async def _fetch_once(self, name: str, secret: Secret) -> str:
+        if secret not in self._fetched:
+            try:
+                self._fetched[secret] = await _fetch(secret, self.redactor)
+            except JunctionError as error:
+                raise SecretError(self.redactor.text(f"cannot get {name}: {error}")) from error
+            self.redactor.learn(self._fetched[secret])
         return self._fetched[secret]
+
+
+def learn_url(redactor: Redactor, url: str) -> None:
+    """Mask a URL of `notify` from now on, and its password and tokens where they stand alone."""
+    redactor.learn(url)
+    for password in re.findall(_PASSWORD, url):
+        redactor.learn(password)
+        redactor.learn(unquote(password))
+    for part in parts_of_url(url):
+        if re.fullmatch(_TOKEN, part) and not re.fullmatch(_HOST_NAME, part):
+            redactor.learn(part)
+
+
+def parts_of_url(url: str) -> set[str]:
+    """Its user, password, host, the parts of its path and the values in its query, both encoded and decoded."""
+    without_names = re.sub(r"\w+://|[?&][^=&]*=", "/", url)
+    parts = re.findall(r"[^/:@,#\s]+", without_names)
+    return {*parts, *map(unquote, parts)}
 
 
 async def _fetch(secret: Secret, redactor: Redactor) -> str:

@@ -1,5 +1,6 @@
 """The `doctor` command, which says what would go wrong in an unattended pass or run."""
 
+import asyncio
 import os
 import sys
 import time
@@ -10,30 +11,37 @@ import click
 from junction.cli.common import config_option, say, say_json, warn
 from junction.cli.failover.options import complete, current_settings
 from junction.config.settings import Settings
-from junction.errors import EXIT_FAILED
+from junction.errors import EXIT_FAILED, UsageError
 from junction.failover import schedule
 from junction.failover.health import HealthTracker
+from junction.text import printable
 
 
 @click.command("doctor")
 @click.option(
     "--explain", type=click.File("rb"), metavar="FILE", help="Classify a saved error instead. - is standard input."
 )
+@click.option("--notify", is_flag=True, help="Send a test to each entry of `notify` instead.")
 @config_option
-def doctor_command(explain: BinaryIO | None) -> int:
-    """Check the config, programs, secrets, gate, state folder and hub, as cron would meet them.
+def doctor_command(explain: BinaryIO | None, notify: bool) -> int:
+    """Check the config, programs, secrets, gate, state folder, hub and notifications, as cron would meet them.
 
     \b
     Examples:
       junction doctor
+      junction doctor --notify
       my-agent 2>&1 | junction doctor --explain -
     """
     if explain:
         _explain(explain.read().decode(errors="replace"))
         return 0
     settings = current_settings()
-    say(f"ok: config: {settings.config_path or 'none, so the agents are the CLIs on PATH'}")
     tracker = HealthTracker(settings, warn)
+    if notify:
+        if not settings.notify:
+            raise UsageError("there is nobody to send a test to; add `notify` to the config")
+        return complete(_report_on_notify(tracker, sends_a_test=True))
+    say(f"ok: config: {settings.config_path or 'none, so the agents are the CLIs on PATH'}")
     _say_sign_ins(tracker)
     if sys.platform != "win32":  # A scheduled task has the user's environment.
         for lack in schedule.lacks(settings):
@@ -76,4 +84,25 @@ async def _report(tracker: HealthTracker) -> int:
         say(tracker.secrets.redactor.text(f"{finding.level}: {finding.text}"))
         if finding.level == "problem":
             code = EXIT_FAILED
+    return await _report_on_notify(tracker, sends_a_test=False) or code
+
+
+async def _report_on_notify(tracker: HealthTracker, *, sends_a_test: bool) -> int:
+    from junction.notifications import notices, sending
+
+    recipients = tracker.settings.notify
+    if sends_a_test:
+        jobs = [sending.send(recipient, notices.for_a_test(), tracker.secrets) for recipient in recipients]
+        all_is_well = "the test was sent"
+    else:
+        jobs = [sending.check(recipient, tracker.secrets) for recipient in recipients]
+        all_is_well = "it looks right; `junction doctor --notify` sends a test"
+    code = 0
+    for index, trouble in enumerate(await asyncio.gather(*jobs)):
+        name = sending.name_of(index + 1, recipients[index])
+        if trouble:
+            say(printable(f"problem: {name}: {trouble}"))
+            code = EXIT_FAILED
+        else:
+            say(f"ok: {name}: {all_is_well}")
     return code

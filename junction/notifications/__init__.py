@@ -1,0 +1,1 @@
+"""Telling the user of a run's events, by a command or at a URL."""
