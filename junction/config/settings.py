@@ -170,7 +170,7 @@ class Settings:
     is_a_drill: bool = False
 
     def secrets(self) -> list[Secret]:
-        secrets = []
+        secrets = [recipient.url for recipient in self.notify if isinstance(recipient.url, Secret)]
         for agent in self.agents:
             secrets += [value for value in agent.env.values() if isinstance(value, Secret)]
         return secrets

@@ -23,7 +23,7 @@ MAX_LOG_BYTES = 2**20
 class HealthTracker:
     def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
         self.settings = settings
-        self.secrets = Secrets(settings.agents)
+        self.secrets = Secrets(settings.agents, settings.notify)
         self.state_file = StateFile(settings, warn)
         self.accounts = Accounts(settings, self.secrets, warn)
         self.warn = warn

@@ -100,6 +100,8 @@ def _commands(settings: Settings) -> Iterator[Command]:
     yield settings.gate.command
     if settings.on_switch:
         yield settings.on_switch.command
+    for recipient in settings.notify:
+        yield recipient.command
     for secret in settings.secrets():
         if secret.source == "from_command":
             yield secret.reference

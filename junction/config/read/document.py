@@ -27,6 +27,8 @@ class Sources:
         self.found: dict[str, Path] = {}
         """Where each used recipe was found. With `texts`, it lets a resume load the very same recipe."""
         self.problems: list[Problem] = []
+        self.notify_urls: list[str] = []
+        """Those that are written out in any of the files, even under a `notify` that another file overrules."""
 
     def read(self, path: Path) -> str:
         if path not in self.texts:
@@ -50,6 +52,8 @@ class Document:
         if () in self.rejected:
             data = None
         self.root = Field(self, (), data)
+        urls = (entry.get("url") for entry in self.root["notify"].items())
+        sources.notify_urls += [url for url in urls if isinstance(url, str)]
 
     def _parse(self, reader: Reader, text: str) -> Any:
         if self.path.suffix == ".json":

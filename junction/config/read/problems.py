@@ -1,14 +1,17 @@
 """What is wrong with a file, and where."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from junction.errors import UsageError
-from junction.redaction import Redactor
+from junction.redaction import MASK, Redactor
 
 _SHOWN_WIDTH = 160
+_NOTIFY_KEY = re.compile(r"""notify["']? *:""")
+_AFTER_A_SCHEME = re.compile(r"""(?<=://)\S*[^\s"'`,\]}]""")
 
 
 @dataclass(frozen=True, order=True)
@@ -26,6 +29,10 @@ class Problem:
         source_line = ""
         if line < len(lines):
             source_line = lines[line]
+        # A file with a fault may not parse, so there is no telling which of its URLs are secrets.
+        if any(_NOTIFY_KEY.search(text) for text in lines):
+            message = _AFTER_A_SCHEME.sub(MASK, message)
+            source_line = _AFTER_A_SCHEME.sub(MASK, source_line)
         return cls(shown_path(path), line + 1, column + 1, redactor.text(message), redactor.text(source_line))
 
     def __str__(self) -> str:
