@@ -45,6 +45,9 @@ class Script:
             cue = replace(cue, fail="crash")
         return self._stand_in(replace(cue, note=None))
 
+    async def stay_awake(self) -> None:
+        """A drill is over in seconds."""
+
     def path(self, path: Path, *, is_folder: bool) -> Path:
         """A recipe may name any folder, and a drill must stay in its own."""
         path = path.resolve()

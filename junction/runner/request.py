@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from junction import files
+from junction.agents.secrets import Secrets, learn_url
 from junction.config import inputs, loading
 from junction.config.lookup import find_config
 from junction.config.read.document import Sources
@@ -52,9 +53,7 @@ class Request:
         return {path: text for path, text in self.sources.texts.items() if path != config or path == self.recipe.path}
 
     def redactor(self) -> Redactor:
-        from junction.agents.secrets import Secrets
-
-        redactor = Secrets(self.settings.agents).redactor
+        redactor = Secrets(self.settings.agents, self.settings.notify).redactor
         self.teach(redactor)
         return redactor
 
@@ -62,6 +61,8 @@ class Request:
         """Before anything is saved: the inputs and texts that are named, or will be passed on, as credentials."""
         for variable, text in _passed_on(self.recipe, self.inputs):
             redactor.learn_variable(variable, text, in_a_recipe=True)
+        for url in self.sources.notify_urls:
+            learn_url(redactor, url)
         hub = self.settings.hub
         redactor.learn(hub.store_key or "")
         redactor.learn(urlsplit(hub.store or "").password or "")

@@ -18,6 +18,7 @@ from junction.journal.entries import Listener
 from junction.journal.history import History
 from junction.journal.results import Result, failed
 from junction.journal.runs import Runs, StoredRun
+from junction.notifications.notifier import Notifier
 from junction.process import clock
 from junction.process.family import Family
 from junction.process.signals import on_stop
@@ -92,6 +93,7 @@ class Runner:
     ) -> None:
         self._request = request
         self._stored = stored
+        self._lock = lock
         self._history = history
         self._world = world
         self._agents = Candidates(request.settings, self._warn)
@@ -117,9 +119,12 @@ class Runner:
         """`on_its_own` is false for a worker's task, which leaves the signals to the worker."""
         family = Family()
         scratch.sweep()
+        self._notifier = Notifier(self._request.settings, self._stored.workspace, self._history, self._agents)
+        if on_its_own:
+            self._notifier.listen_to(self._journal)
         with (
             closing(self._journal),
-            death.guarded(self._stored, family),
+            death.guarded(self._stored, family, notifies=self._notifier.is_listening),
             closing(HeldBackSpace(self._stored.folder, self._stop_for_room)) as held_back,
         ):
             self._journal.make_room = held_back.use
@@ -134,6 +139,7 @@ class Runner:
                 self._warn("the workspace's branch or HEAD has moved since the run parked")
             if note:
                 self._steering.record(note)
+            awake = asyncio.create_task(self._world.stay_awake())
             watching = asyncio.create_task(self._watch_steering())
             await asyncio.wait([self._work])
             watching.cancel()
@@ -149,6 +155,10 @@ class Runner:
             self._stored.heartbeat.unlink(missing_ok=True)
             if self._snapshots:
                 self._snapshots.shrink(may_resume=result.status not in ("succeeded", "cancelled"))
+        self._lock.close()  # The command that a notification names must work at once.
+        await self._notifier.close()
+        awake.cancel()
+        await asyncio.wait([awake])
         return self._history
 
     def stop(self, cause: Result | Exception) -> None:
@@ -175,6 +185,7 @@ class Runner:
         if recipe.needs_agents:
             for warning in self._agents.overridden_sign_ins():
                 self._warn(warning)
+        await self._notifier.check()
         if self._snapshots:
             await self._snapshots.resume()
         await self._agents.fetch_secrets_again(self._history.agents)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from junction.config.settings import Agent, Command
 from junction.errors import UsageError
-from junction.process import terminal
+from junction.process import awake, terminal
 from junction.text import printable
 
 
@@ -48,6 +48,9 @@ class World(Protocol):
     def path(self, path: Path, *, is_folder: bool) -> Path:
         """For a path that a recipe names."""
 
+    async def stay_awake(self) -> None:
+        """Keep the machine from sleeping until this is cancelled."""
+
     async def approval(self, question: str, choices: list[str], work: Work) -> Answer | None:
         """None if there is no answer yet."""
 
@@ -64,6 +67,9 @@ class RealWorld:
 
     def path(self, path: Path, *, is_folder: bool) -> Path:
         return path
+
+    async def stay_awake(self) -> None:
+        await awake.stay_awake()
 
     async def approval(self, question: str, choices: list[str], work: Work) -> Answer | None:
         """The person has seen the question among the run's progress."""

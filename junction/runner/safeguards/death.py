@@ -13,24 +13,29 @@ from typing import Any
 from junction import files, process, scratch
 from junction.errors import JunctionError
 from junction.journal import disk_space
-from junction.journal.runs import Runs, StoredRun
+from junction.journal.history import History
+from junction.journal.runs import Runs, StoredRun, digest
 from junction.process import system
 from junction.process.family import ENDED_SUFFIX, Family
+from junction.runner.request import Request, saved_recipe
 from junction.runner.safeguards import config_changes, recipe_changes
 
 _PATIENCE_SECONDS = 600
 """For another process that is doing the same. A snapshot of a large workspace can take long."""
 _COLLECTING_SECONDS = 2.5
 """In a container, the first process may never collect orphans."""
+_NOTIFY = "--notify"
 
 
 @contextmanager
-def guarded(stored: StoredRun, family: Family) -> Iterator[None]:
+def guarded(stored: StoredRun, family: Family, *, notifies: bool) -> Iterator[None]:
     """While a runner works. Its heartbeat stays behind until somebody has done all that its stop calls for."""
     about = {"family": family.mark, "pid": os.getpid(), "time": time.time()}
     stored.heartbeat.with_suffix(ENDED_SUFFIX).unlink(missing_ok=True)
     files.replace(stored.heartbeat, json.dumps(about), sync=False)
     afterwards = [sys.executable, "-P", "-m", __spec__.name, str(stored.workspace), str(stored.folder)]
+    if notifies:
+        afterwards.append(_NOTIFY)
     with family.guarded(stored.heartbeat, afterwards):
         yield
 
@@ -77,8 +82,32 @@ def tidy_all(runs: Runs) -> None:
             tidy(stored)
 
 
+async def _notify(stored: StoredRun) -> None:
+    """Send `failed` in the runner's place, unless the run has ended, been cancelled or been resumed."""
+    from junction.failover.candidates import Candidates
+    from junction.notifications.notifier import Notifier
+
+    is_live = stored.is_live()
+    history = History(stored.entries())
+    if is_live or stored.cancel_request.exists() or history.runner is None or not history.close_if_running():
+        return
+    recipe, settings, sources = saved_recipe(history, stored.workspace, None)
+    # Nobody is there to accept a config that has changed, and an agent may have put a command into it.
+    if digest(Request(recipe, settings, sources, {}, stored.workspace).config_text) != history.runner.config_digest:
+        return
+    notifier = Notifier(settings, stored.workspace, history, Candidates(settings, lambda warning: None))
+    notifier.tell(notifier.notices.failure())
+    await notifier.close()
+
+
 def main() -> None:
-    tidy(StoredRun(*map(Path, sys.argv[1:])))
+    workspace, folder, *options = sys.argv[1:]
+    stored = StoredRun(Path(workspace), Path(folder))
+    try:
+        tidy(stored)
+    finally:
+        if _NOTIFY in options:
+            asyncio.run(_notify(stored))
 
 
 if __name__ == "__main__":
