@@ -116,11 +116,15 @@ steps:
     run: [git, push, --quiet, --, "{{ inputs.remote }}", "refs/heads/{{ item }}"]
 
 output: |
+  {%- macro dollars(amount) -%}
+    {{ ("$%.4f" if 0 < amount < 0.1 else "$%.2f") | format(amount) }}
+  {%- endmacro -%}
   {%- macro money(work) -%}
-    {%- if work.cost_usd is not none %}{{ "$%.2f" | format(work.cost_usd) }}
-    {%- elif work.reported_cost_usd %}at least {{ "$%.2f" | format(work.reported_cost_usd) }}
+    {%- if work.cost_usd is not none %}{{ dollars(work.cost_usd) }}
+    {%- elif work.reported_cost_usd %}at least {{ dollars(work.reported_cost_usd) }}
     {%- else %}not reported
     {%- endif -%}
+    {%- if work.estimated_cost_usd %} (an estimated {{ dollars(work.estimated_cost_usd) }} by subscription){% endif -%}
   {%- endmacro -%}
   {%- macro in_short(error) -%}
     {%- set lines = error.removeprefix("implement: ").removeprefix("loop: ").removeprefix("verdict: ").splitlines() -%}

@@ -33,15 +33,18 @@ class HealthTracker:
         own = state.health(agent.name)
         if not self.accounts.keeps_the_rests_of(agent):
             return own
-        rests = [self.accounts.of(agent).last_rest(agent)]
-        if not state.is_rest_a_copy(agent.name):
-            rests.append(own.last_rest)
-        return Health(own.streak, max(filter(None, rests), key=lambda rest: rest.until, default=None))
+        shared = self.accounts.of(agent).last_rest(agent)
+        copied = state.copied_rest(agent.name)
+        # Of a rest and its copy, the one that has changed since counts.
+        if own.last_rest == copied:
+            return Health(own.streak, shared)
+        if shared == copied:
+            return own
+        return Health(own.streak, _longer(own.last_rest, shared))
 
     def rest_of(self, state: State, agent: Agent) -> Rest | None:
         """The rest that the agent is in now, after a failure or to spare its account."""
-        rests = [self.health_of(state, agent).rest(time.time()), self.accounts.held_back(agent)]
-        return max(filter(None, rests), key=lambda rest: rest.until, default=None)
+        return _longer(self.health_of(state, agent).rest(time.time()), self.accounts.held_back(agent))
 
     def record_failure(self, state: State, agent: Agent, health: Health) -> None:
         rest = health.last_rest
@@ -108,7 +111,11 @@ class HealthTracker:
         def after(health: Health) -> Health:
             return policy.recovered(health, proof=proof, began=began, now=time.time())
 
-        self.accounts.end_rests(agent, lambda rest: after(Health(0, rest)) == Health())
+        # The user may have ended its copy by hand, and the success then bears that out.
+        overruled = None
+        if state.health(agent.name).last_rest != state.copied_rest(agent.name):
+            overruled = state.copied_rest(agent.name)
+        self.accounts.end_rests(agent, lambda rest: rest == overruled or after(Health(0, rest)) == Health())
         health = after(self.health_of(state, agent))
         if health.last_rest:
             self.record_failure(state, agent, health)
@@ -129,6 +136,10 @@ class HealthTracker:
                         path.replace(f"{path}.1")
         except OSError as error:
             self.warn(f"cannot write the diagnostics log {path}: {error.strerror}")
+
+
+def _longer(one: Rest | None, other: Rest | None) -> Rest | None:
+    return max(filter(None, (one, other)), key=lambda rest: rest.until, default=None)
 
 
 def _is_full(path: Path) -> bool:

@@ -108,15 +108,18 @@ class State:
             return Health(streak, Rest(**entry["rest"]))
         return Health(streak)
 
-    def is_rest_a_copy(self, name: str) -> bool:
-        """Then the account's own record says whether it still holds."""
-        return bool(self.data["agents"][name].get("is_rest_a_copy"))
+    def copied_rest(self, name: str) -> Rest | None:
+        """The account's rest of which the agent's entry was given a copy. The account says whether it still holds."""
+        copied = self.data["agents"][name].get("copied_rest")
+        if copied:
+            return Rest(**copied)
+        return None
 
     def set_health(self, name: str, health: Health, *, is_rest_a_copy: bool = False) -> None:
         entry = self.data["agents"][name]
-        entry.pop("is_rest_a_copy", None)
-        if is_rest_a_copy:
-            entry["is_rest_a_copy"] = True
+        entry.pop("copied_rest", None)
+        if health.last_rest and is_rest_a_copy:
+            entry["copied_rest"] = asdict(health.last_rest)
         entry["last_check"] = now_text()
         entry["consecutive_failures"] = health.streak
         if health.last_rest:

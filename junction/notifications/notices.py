@@ -65,9 +65,11 @@ class Notices:
         return None
 
     def failure(self) -> Notice:
-        if self._history.end.is_final:
-            return self._end("failed", self._command("show"))
-        return self._end("failed", self._command_to_go_on("resume"))
+        if not self._history.end.is_final:
+            return self._end("failed", self._command_to_go_on("resume"))
+        if any(done.tolerated and done.result.error for done in self._history.finished.values()):
+            return self._end("failed", self._command_to_go_on("resume", "--retry-failed"))
+        return self._end("failed", self._command("show"))
 
     def _end(self, event: str, next_command: str) -> Notice:
         end = self._history.end
@@ -94,7 +96,10 @@ class Notices:
         self._has_asked = True
         question = self._history.questions[key]
         texts = [f"{keys.shown(key)}: {_start(question, _LONGEST_TEXT)}"]
-        next_command = self._command_to_go_on("approve", "--step", key)
+        options = ["--step", key]
+        if self._history.choices[key]:
+            options += ["--choice", "CHOICE"]
+        next_command = self._command_to_go_on("approve", *options)
         return self._notice("approval", "asks for an approval", texts, next_command, step=key, question=question)
 
     def _takeover(self, entry: Entry) -> Notice | None:

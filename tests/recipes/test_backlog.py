@@ -122,7 +122,7 @@ def playing(cli, project, runs_out_at=None):
         if not names or "Review its work" in request:
             return {"text": '{"approved": true, "findings": []}'}
         name = names[0]
-        folder = re.findall(r"[^\s\"<>]*work space[^\"<>\n]*?-tree-\d+", json.dumps(body, ensure_ascii=False))[0]
+        folder = re.findall(r"/[^\s\"<>`]*work space[^\"<>\n]*?-tree-\d+", json.dumps(body, ensure_ascii=False))[0]
         steps = [real_clis.write_file(cli, f"{folder}/{name}.out", name), real_clis.run_command(cli, "sh check.sh")]
         if name == "slow" and tool_results(body) and not (project.home / "waits").exists():
             project.write("../home/waits", "!")
@@ -158,7 +158,9 @@ def test_with_the_real_clis_through_a_quota_a_hopeless_ticket_and_a_kill(dirty, 
     assert run.code == 1 and run.out.startswith("2 delivered, 1 failed."), run.err
     assert delivered(dirty) == {"junction/0": ["Ticket 0", "slow.out\n"], "junction/1": ["Ticket 1", "tiring.out\n"]}
     assert "Written by claude. Reviewed by codex (another vendor)." in run.out
+    assert "2.md: FAILED\n  write: codex: the check afterwards exited with 1" in run.out
     assert "codex took over from claude (quota)" in run.out and "the check ran" in anthropic.heard
     events = [json.loads(line) for line in (dirty.home / "told").read_text().splitlines()]
     assert [event["event"] for event in events] == ["takeover", "failed"] and "2 delivered" in events[1]["summary"]
+    assert "--retry-failed" in events[1]["next"]
     assert (contents(dirty.folder), re.sub(r".*heads/junction/.*\n", "", what_git_keeps(dirty))) == before
