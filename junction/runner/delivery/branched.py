@@ -112,7 +112,6 @@ class Branched:
         with _isolation(tree).entered(env, await tree.differing()) as redirection:
             made = await committer.commit(message, process.environment(env, redirection.variables))
         if made is None:
-            scope.warn(f"it has changed nothing, so there is no branch `{self._name}`")
             return
         # First, so that after a kill the branch is known as the run's own.
         scope.record(events.Committed(self._name, made.id, made.paths, made.added, made.removed))

@@ -48,6 +48,8 @@ class _IsolatedStep:
             return result
         committed = record.committed if result.ok else None
         work = summary_of_work(self._scope.history, self._scope.key, committed)
+        if result.ok and work["attempts"] and not committed:
+            self._scope.remark("its agents have changed nothing, so there is no branch")
         return replace(result, branch=committed.branch if committed else None, work=work)
 
     def _new_delivery(self) -> Branched | Merged:
