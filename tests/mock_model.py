@@ -11,6 +11,9 @@ It speaks Anthropic Messages, OpenAI Responses and Gemini. The keys of a script 
     cut          the text of a first reply that stops short: for Gemini its stream breaks, else it reaches max_tokens
     finish       Gemini's reason for ending its first reply, in place of "STOP"
     retry_after  the seconds that "rate_limit" announces (default 20)
+    resets_at    the time that "usage_limit" announces in OpenAI's body (default: in an hour)
+    headers      to send with each reply, a failure too
+    usage        the answer when a CLI asks how much of its subscription is used, or the HTTP status that refuses it
 
 A server's `script` may also be a function that gives one for each request's body.
 The next step is chosen by counting the tool results in the request. The error bodies are imitations.
@@ -20,6 +23,7 @@ import json
 import threading
 import time
 import uuid
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 INPUT_TOKENS, OUTPUT_TOKENS = 120, 7
@@ -50,6 +54,7 @@ FAILURES = {
         ),
     },
     "usage_limit": {  # a subscription's window is used up
+        "anthropic": (429, "rate_limit_error", "This request would exceed your account's rate limit."),
         "openai": (429, "usage_limit_reached", "The usage limit has been reached"),
     },
     "overloaded": {
@@ -97,7 +102,7 @@ def offered_tools(body):
     return [pair for holder in [body, *items] for pair in names(holder.get("tools") or [])]
 
 
-def failure(provider, name, wait):
+def failure(provider, name, wait, resets_at=None):
     """(status, JSON body, headers) of a scripted failure."""
     status, kind, message = FAILURES[name][provider]
     error = {"message": message.format(wait=wait)}
@@ -107,7 +112,7 @@ def failure(provider, name, wait):
     elif provider == "openai":
         error.update(type=kind, code=kind)
         if name == "usage_limit":
-            error.update(plan_type="plus", resets_at=int(time.time()) + 3600)
+            error.update(plan_type="plus", resets_at=int(resets_at or time.time() + 3600))
     else:
         rpc = "type.googleapis.com/google.rpc."
         error.update(code=status, status=kind)
@@ -211,7 +216,14 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     def do_GET(self):
-        self.reply(404, {"error": {"message": "not found"}})
+        usage = 404
+        if self.path.partition("?")[0].endswith(("/oauth/usage", "/wham/usage")):
+            self.server.usage_requests.append({"time": time.time(), "headers": str(self.headers)})
+            script = self.server.script
+            usage = (script({}) if callable(script) else script).get("usage", 404)
+        if isinstance(usage, int):
+            return self.reply(usage, {"error": {"message": HTTPStatus(usage).phrase.lower()}})
+        return self.reply(200, usage)
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
@@ -231,8 +243,10 @@ class Handler(BaseHTTPRequestHandler):
         if fail == "hang":
             self.close_connection = True
             return self.server.stopping.wait(3600)
+        headers = script.get("headers", {})
         if fail in FAILURES:
-            return self.reply(*failure(provider, fail, script.get("retry_after", 20)))
+            status, error, own_headers = failure(provider, fail, script.get("retry_after", 20), script.get("resets_at"))
+            return self.reply(status, error, own_headers | headers)
 
         call, steps = None, script.get("steps", [])
         if tools and done < len(steps) and not fail:  # side requests (titles, routing) offer no tools
@@ -251,8 +265,8 @@ class Handler(BaseHTTPRequestHandler):
         if tools and "finish" in script:
             whole["candidates"][0]["finishReason"] = script.pop("finish")
         if not (body.get("stream") or path.endswith(":streamGenerateContent")):
-            return self.reply(200, whole)
-        return self.reply(200, "".join(map(sse, events)), content_type="text/event-stream")
+            return self.reply(200, whole, headers)
+        return self.reply(200, "".join(map(sse, events)), headers, content_type="text/event-stream")
 
 
 def sse(event):
@@ -266,7 +280,7 @@ class MockModel(ThreadingHTTPServer):
     def __init__(self, **script):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.script, self.requests = script, []
+        self.script, self.requests, self.usage_requests = script, [], []
         self.stopping = threading.Event()
         self.may_reply = threading.Event()
         self.may_reply.set()
