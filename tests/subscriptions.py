@@ -89,14 +89,20 @@ def used(cli, percent, resets_at=None, *, weekly=10, may_bill=False):
 
 
 def limit(cli, resets_at=None, *, model=None):
-    """Script keys: requests are refused. For Claude, a `model` such as `opus` makes it the weekly limit of that one."""
+    """Script keys: requests are refused. With a `model`, such as `opus`, the limit is the weekly one of that alone."""
     resets_at = int(resets_at or time.time() + HOUR)
     keys = used(cli, 40) if model else used(cli, 100, resets_at)
     if cli == "claude":
         keys["headers"] |= _claude_headers({"status": "rejected", "reset": resets_at})
-    if model:
+    if model and cli == "claude":
         keys["headers"] |= _claude_headers({"representative-claim": f"seven_day_{model}"})
         keys["usage"][f"seven_day_{model}"] = _claude_window(100, resets_at)
+    elif model:
+        own = _codex_keys([(40, resets_at), (100, resets_at)], may_bill=False)
+        keys["headers"] |= {name.replace("codex", "codex-own"): value for name, value in own["headers"].items()}
+        keys["headers"] |= {"x-codex-own-limit-name": model, "x-codex-active-limit": "codex_own"}
+        limits = {"limit_name": model, "metered_feature": "codex_own", "rate_limit": own["usage"]["rate_limit"]}
+        keys["usage"]["additional_rate_limits"] = [limits]
     return keys | {"fail": "usage_limit", "resets_at": resets_at}
 
 

@@ -18,4 +18,4 @@ class Quota(NamedTuple):
     overage_until: float | None = None
     """The included usage is spent, and until then any request is billed on top of the subscription."""
     limited_model: str | None = None
-    """A request was just refused for a limit on this family of models alone."""
+    """Only this family of models has reached a limit. If there is an overage, it is that family's alone."""

@@ -1,10 +1,13 @@
 """The events in the stream of Claude Code."""
 
 import re
+import time
 from dataclasses import replace
 from http import HTTPStatus
 
 from junction.agents import events
+from junction.agents.claude import limits
+from junction.agents.cli import windows
 from junction.agents.cli.stream import (
     SERVER_NAME,
     Events,
@@ -50,6 +53,7 @@ class ClaudeStream(Stream):
         self._key_source: str | None = None
         self._calls: dict[str, events.ToolCalled] = {}
         self._error_code = ""
+        self._model = ""
         self._reset = ""
         self._reply = ""
         self._earlier_parts = ""
@@ -61,6 +65,7 @@ class ClaudeStream(Stream):
         match line["type"], line.get("subtype"):
             case "system", "init":
                 self._key_source = line.get("apiKeySource")
+                self._model = str(line.get("model") or "")
                 yield events.InConversation(text(line["session_id"]))
                 # An organisation's settings go before junction's.
                 if self._needs_a_sandbox and line.get("sandbox_enabled") is False:
@@ -68,7 +73,7 @@ class ClaudeStream(Stream):
             case "system", "api_retry":
                 yield from self._retry(line)
             case "rate_limit_event", _:
-                self._note_limit(line["rate_limit_info"])
+                yield from self._limit(line["rate_limit_info"])
             case "assistant", _:
                 yield from self._from_the_model(line)
             case "user", _:
@@ -86,11 +91,17 @@ class ClaudeStream(Stream):
         else:
             yield events.Retrying("API connection error")
 
-    def _note_limit(self, limit: Json) -> None:
-        if limit.get("isUsingOverage"):
+    def _limit(self, info: Json) -> Events:
+        now = time.time()
+        resets_at = windows.reset_time(info.get("resetsAt"), now)
+        self._reset = ""
+        if info.get("isUsingOverage"):
             self._is_billed = True
-        elif limit["status"] == "rejected" and "resetsAt" in limit:
-            self._reset = f"resets_at: {limit['resetsAt']}"
+        elif info.get("status") == "rejected" and resets_at:
+            self._reset = f"resets_at: {resets_at:.0f}"
+        quota = limits.of_an_event(info, self._model, now)
+        if quota:
+            yield events.QuotaRead(quota)
 
     def _from_the_model(self, line: Json) -> Events:
         if isinstance(line.get("error"), str):

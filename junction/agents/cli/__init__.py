@@ -70,6 +70,10 @@ class Cli(Driver):
         """Whether the CLI is now between tool calls."""
         return isinstance(event, events.ToolReturned) and not self.report.open_calls
 
+    def after_event(self, event: events.AgentEvent) -> Iterable[events.AgentEvent]:
+        """What it has by now written only elsewhere."""
+        return ()
+
     def after_exit(self) -> Iterable[events.AgentEvent]:
         """What it has written only elsewhere. What `surroundings` has set up is still there."""
         return ()
@@ -210,6 +214,7 @@ class Cli(Driver):
             if self.hook.unheard:
                 self._steer()
                 self._interrupt_if_due(event)
+            self._pass_on(self.after_event(event))
 
     async def _receive(self, text: str) -> None:
         self.hook.unheard.append(text)

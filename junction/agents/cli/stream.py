@@ -1,4 +1,4 @@
-"""Turning the lines that a CLI prints into events. No process, file or clock is touched here."""
+"""Turning the lines that a CLI prints into events. No process or file is touched here."""
 
 import json
 from abc import ABC, abstractmethod

@@ -2,15 +2,18 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli
+from junction.agents import events
+from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli, windows
 from junction.agents.cli.stream import SERVER_NAME, subject_of
-from junction.agents.codex import stored
+from junction.agents.codex import limits
+from junction.agents.codex.stored import StoredConversation
 from junction.agents.codex.stream import CodexStream
-from junction.agents.driver import Assignment, Conversation
-from junction.agents.events import Denied, Emit
+from junction.agents.driver import Assignment
+from junction.agents.quota import Quota
 
 _HOOK_KEY = "/<session-flags>/config.toml:post_tool_use:0:0"
 _SANDBOXES = {"read": "read-only", "edit": "workspace-write", "shell": "workspace-write", "full": "danger-full-access"}
@@ -20,9 +23,12 @@ class Codex(Cli):
     BYPASS_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto")
     HAS_A_SHELL_UNDER_EDIT = True
 
-    def __init__(self, assignment: Assignment, emit: Emit) -> None:
+    def __init__(self, assignment: Assignment, emit: events.Emit) -> None:
         super().__init__(assignment, emit)
-        self._bytes_stored_before = sum(path.stat().st_size for path in self._files_of(assignment.conversation))
+        self._stored: StoredConversation | None = None
+        if assignment.conversation:
+            self._stored = StoredConversation(self._codex_home, assignment.conversation.id)
+            self._stored.skip_what_is_there()
 
     def command(self) -> list[str]:
         assignment = self.assignment
@@ -55,15 +61,41 @@ class Codex(Cli):
     def stream(self) -> CodexStream:
         return CodexStream(self.earlier_totals)
 
-    def after_exit(self) -> Iterator[Denied]:
-        """A command that its sandbox has stopped leaves no event, and shows only in the stored conversation."""
-        if self.assignment.access == "full":
+    def after_event(self, event: events.AgentEvent) -> Iterator[events.QuotaRead]:
+        """Its usage shows only in the stored conversation."""
+        if isinstance(event, events.InConversation) and not (self._stored and self._stored.id == event.id):
+            self._stored = StoredConversation(self._codex_home, event.id)
+        # A reply's figures are stored just after its tool calls have returned, so the next event looks too.
+        is_work = isinstance(event, events.Progress | events.ToolReturned)
+        if is_work and self._stored and self._stored.read_on():
+            quota = self._quota_in(self._stored)
+            if quota:
+                yield events.QuotaRead(quota)
+
+    def after_exit(self) -> Iterator[events.AgentEvent]:
+        stored = self._stored
+        if stored is None:
             return
-        for path in self._files_of(self.report.conversation):
-            with path.open("rb") as file:
-                file.seek(self._bytes_stored_before)
-                for arguments, needs in stored.stopped_calls(file):
-                    yield Denied("a command", subject_of(arguments), needs)
+        has_news = stored.read_on()
+        quota = self._quota_in(stored)
+        if quota and (has_news or stored.has_hit_a_limit):
+            yield events.QuotaRead(quota)
+        if quota and stored.has_hit_a_limit:
+            yield from self._exact_reset(quota)
+        # A command that its sandbox has stopped leaves no event.
+        for arguments, needs in stored.take_stopped_calls():
+            if self.assignment.access != "full":
+                yield events.Denied("a command", subject_of(arguments), needs)
+
+    def _quota_in(self, stored: StoredConversation) -> Quota | None:
+        model = self.assignment.agent.model
+        return limits.of_snapshots([stored.rate_limits], model, time.time(), is_refused=stored.has_hit_a_limit)
+
+    def _exact_reset(self, quota: Quota) -> Iterator[events.Erred]:
+        """Its own message gives only the minute."""
+        resets_at = windows.last_reset(windows.full(quota.windows, quota.limited_model, quota.read_at))
+        if resets_at and self.report.last_error:
+            yield events.Erred(f"{self.report.last_error} (resets_at: {resets_at:.0f})")
 
     def _distrust_of_the_project(self) -> list[str]:
         """Only where the project has settings, since Codex then leaves out AGENTS.md too."""
@@ -74,11 +106,9 @@ class Codex(Cli):
         projects = ",".join(f'{name}={{trust_level="untrusted"}}' for name in names)
         return ["-c", f"projects={{{projects}}}"]
 
-    def _files_of(self, conversation: Conversation | None) -> list[Path]:
-        if conversation is None:
-            return []
-        codex_home = Path(self.assignment.env.get("CODEX_HOME") or self.home / ".codex")
-        return stored.files_of(codex_home, conversation.id)
+    @property
+    def _codex_home(self) -> Path:
+        return self.assignment.cwd / (self.assignment.env.get("CODEX_HOME") or self.home / ".codex")
 
 
 def _hook_arguments(command: str) -> list[str]:
