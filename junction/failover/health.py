@@ -105,6 +105,7 @@ class HealthTracker:
             began=began,
             now=time.time(),
             jitter=os.urandom(1)[0] / 255,
+            resets_at=self.accounts.of(agent).end_of_its_limit(agent, time.time()),
         )
 
     def record_success(self, state: State, agent: Agent, *, proof: str, began: float) -> None:

@@ -77,12 +77,19 @@ def decide(
     began: float,
     now: float,
     jitter: float,
+    resets_at: float | None = None,
 ) -> Decision:
-    """`began` is when the task or the probe started, and `jitter` a random number from 0 to 1."""
+    """`began` is when the task or the probe started, and `jitter` a random number from 0 to 1.
+
+    `resets_at` is the end of a usage window that the CLI has called full. Unlike a time in an error, it is exact.
+    """
     streak = _streak_after_failure(health, source, began, now)
     if source == "task" and failure.is_doubtful:
         source = "doubt"
-    rest = Rest(failure.kind, failure.reason, source, now, now + _rest_seconds(failure, streak, jitter))
+    until = now + _rest_seconds(failure, streak, jitter)
+    if failure.kind == "quota" and resets_at:
+        until = resets_at
+    rest = Rest(failure.kind, failure.reason, source, now, until)
     # The gate delays, and never vetoes.
     switch = not gate_holds or streak >= streak_limit
     # What a task has learnt stands: a probe knows less, and another task's lesser trouble does not shorten it.

@@ -93,6 +93,10 @@ class Account:
     def is_nearly_empty(self, agent: Agent, now: float) -> bool:
         return any(window.used_percent >= NEARLY_EMPTY_PERCENT for window in self._windows_of(agent, now))
 
+    def end_of_its_limit(self, agent: Agent, now: float) -> float | None:
+        full = [window for window in self._windows_of(agent, now) if window.used_percent >= 100]
+        return max((window.resets_at for window in full if window.resets_at), default=None)
+
     def held_back(self, agent: Agent, now: float) -> Rest | None:
         """The rest that the agent's own `reserve` and `overage` call for. Other agents may still use the account."""
         if self.quota is None:
