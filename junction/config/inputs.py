@@ -104,6 +104,8 @@ def convert(wanted: Input, given: Any) -> Any:
     elif wanted.type != "string" and isinstance(given, str):
         with suppress(ValueError, KeyError, RecursionError):
             value = _from_text(wanted.type, given.strip())
+    if wanted.type == "integer" and isinstance(value, float) and value.is_integer():
+        value = int(value)
     if not _has_type(value, wanted.type):
         expected = schema.type_words([wanted.type]) + _EXAMPLES.get(wanted.type, "")
         raise UsageError(f"input `{wanted.name}` must be {expected}, but is {schema.describe(given)}")
@@ -122,7 +124,7 @@ def _from_text(kind: str, text: str) -> Any:
         return float(text)
     # One line with a comma could be one item or several, so it has to be JSON.
     if kind == "array" and not text.startswith("[") and ("\n" in text or "," not in text):
-        return [line for line in text.splitlines() if line.strip()]
+        return [line.strip() for line in text.splitlines() if line.strip()]
     return json.loads(text)
 
 

@@ -56,9 +56,10 @@ class Document:
         sources.notify_urls += [url for url in urls if isinstance(url, str)]
 
     def _parse(self, reader: Reader, text: str) -> Any:
-        if self.path.suffix == ".json":
-            text = _without_surrogate_pairs(text)
         try:
+            if self.path.suffix == ".json":
+                _refuse_comments(text)
+                text = _without_surrogate_pairs(text)
             data = reader.read(text)
         except Unreadable as error:
             self.complain(error.line, error.column, error.message)
@@ -167,6 +168,15 @@ class Field:
         if path in self.document.rejected:
             value = None
         return Field(self.document, path, value)
+
+
+def _refuse_comments(text: str) -> None:
+    """Read as YAML, one would become part of the key or the item after it."""
+    for found in re.finditer(r'"(?:[^"\\]|\\.)*+"|(?<![^\s,{\[\]}"\d])(?P<comment>//|/\*)', text):
+        if found["comment"]:
+            lines_before = text[: found.start()].split("\n")
+            message = "JSON cannot hold a comment; remove it, or write the file as YAML, where `#` starts one"
+            raise Unreadable(len(lines_before) - 1, len(lines_before[-1]), message)
 
 
 def _read_text(path: Path) -> str:

@@ -156,6 +156,8 @@ def _unquoted_value(text: str, types: frozenset[str]) -> Any:
     elif _FLOAT.fullmatch(text):
         value = float(text)
         fitting_types = {"number"}
+        if value.is_integer() and "integer" in types and "number" not in types:
+            return int(value)
     elif types == {"boolean"}:
         return _LOOSE_BOOLEANS.get(text.lower(), text)
     else:
