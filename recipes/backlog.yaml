@@ -17,16 +17,22 @@ steps:
       - -I
       - -c
       - |
-        import json, re, subprocess, sys
+        import json, re, shutil, subprocess, sys
         from pathlib import Path
 
-        folder = Path(sys.argv[1]).expanduser().absolute()
+        given, workspace, copies = map(Path, sys.argv[1:])
+        folder = given.expanduser().absolute()
         if not folder.is_dir():
             sys.exit(f"there is no folder {folder}")
-        asking = ["git", "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/junction"]
-        listed = subprocess.run(asking, stdout=subprocess.PIPE, encoding="utf-8", errors="replace")
-        if listed.returncode:
-            sys.exit(listed.returncode)
+
+        def git(*arguments):
+            done = subprocess.run(["git", *arguments], capture_output=True, encoding="utf-8", errors="replace")
+            if done.returncode:
+                sys.exit(f"it needs a git repository with a commit: {done.stderr}")
+            return done.stdout.splitlines()
+
+        (base,) = git("rev-parse", "--verify", "HEAD")
+        existing = git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/junction")
 
         def in_natural_order(path):
             return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
@@ -35,6 +41,8 @@ steps:
         for path in sorted(folder.iterdir(), key=in_natural_order):
             if path.name.startswith(".") or path.name.endswith("~") or not path.is_file():
                 continue
+            if not path.name.isprintable():
+                sys.exit(f"the name {ascii(path.name)} is not plain UTF-8 text; rename that ticket")
             # Git allows none of these in a branch's name.
             branch = "junction/" + re.sub(r"(?:[\0- \x7f~^:?*\[\\]|\.\.+|@\{|\.(?=lock$|$))+", "-", path.stem)
             if branch in branches.values():
@@ -42,22 +50,31 @@ steps:
             branches[path.name] = branch
         if not branches:
             sys.exit(f"there are no tickets in {folder}")
-        skipped = [name for name, branch in branches.items() if branch in listed.stdout.splitlines()]
+        skipped = [name for name, branch in branches.items() if branch in existing]
         to_do = [name for name in branches if name not in skipped]
-        print(json.dumps({"folder": str(folder), "branches": branches, "to_do": to_do, "skipped": skipped}))
+        # For a ticket that is deleted before its turn, as `git clean` would.
+        for name in to_do:
+            shutil.copyfile(folder / name, copies / name)
+        if folder.is_relative_to(workspace):  # The workspace may be moved before a resume.
+            folder = folder.relative_to(workspace)
+        listing = {"folder": str(folder), "base": base, "branches": branches, "to_do": to_do, "skipped": skipped}
+        print(json.dumps(listing | {"existing": [branches[name] for name in skipped]}))
       - "{{ inputs.tickets }}"
+      - "{{ workspace }}"
+      - "{{ run.dir }}"
 
   # If the check fails already, no ticket could pass. `branch` gives it a clean tree, and as it ends with no change,
   # no branch is made.
   - id: baseline
     if: steps.listing.output.to_do
     branch: junction/baseline-{{ run.id }}
+    base: "{{ steps.listing.output.base }}"
     steps:
       - id: first_check
         run: ["{{ shell }}", -c, "exec >&2; {{ inputs.check | strict }}"]
         continue_on_error: true
       - id: tidy
-        run: git reset --quiet --hard && git clean --quiet -d --force
+        run: git reset --quiet --hard && git clean --quiet -d --force --force :/
 
   - id: broken
     if: steps.first_check.status == "failed"
@@ -68,6 +85,7 @@ steps:
     parallel: "{{ inputs.parallel }}"
     continue_on_error: true
     branch: "{{ steps.listing.output.branches[item] }}"
+    base: "{{ steps.listing.output.base }}"
     commit: |
       {{ steps.ticket.output.title }}
 
@@ -83,8 +101,14 @@ steps:
             import codecs, json, re, sys
             from pathlib import Path
 
-            path = Path(sys.argv[1])
-            content = path.read_bytes()
+            workspace, folder, name, copies = map(Path, sys.argv[1:])
+            path = workspace / folder / name
+            if not path.is_file():
+                path = copies / name
+            try:
+                content = path.read_bytes()
+            except OSError as error:
+                sys.exit(f"the ticket cannot be read: {error.strerror}")
             encoding = "utf-8-sig"
             if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 encoding = "utf-16"
@@ -100,7 +124,10 @@ steps:
             if declared:
                 title = declared[2]
             print(json.dumps({"title": title or path.stem, "text": text}))
-          - "{{ steps.listing.output.folder }}/{{ item }}"
+          - "{{ workspace }}"
+          - "{{ steps.listing.output.folder }}"
+          - "{{ item }}"
+          - "{{ run.dir }}"
 
       - id: implement
         uses: implement
@@ -111,7 +138,7 @@ steps:
 
   - id: push
     if: inputs.push
-    for_each: steps.tickets.results | map(attribute="branch") | select | list
+    for_each: steps.tickets.results | map(attribute="branch") | select | list + steps.listing.output.existing
     continue_on_error: true
     run: [git, push, --quiet, --, "{{ inputs.remote }}", "refs/heads/{{ item }}"]
 
@@ -141,7 +168,10 @@ output: |
     {{ row.work.files }} file{{ "s" if row.work.files != 1 else "" }}, +{{ row.work.added }} -{{ row.work.removed }}
   {%- else -%}
   {{ row.item }}: FAILED
-    {{ in_short(row.error or "The agents changed nothing.") | indent(2) }}
+    {{ in_short(row.error or "The agents left no change to commit.") | indent(2) }}
+  {%- endif %}
+  {%- if row.work.left_out %}
+    Some of what the agents made is in no commit, and is kept in {{ row.work.left_out }}
   {%- endif %}
   {%- if row.work.agents.get("write") %}
     Written by {{ row.work.agents.write | join(" and ") }}.
@@ -168,6 +198,11 @@ output: |
   {%- for row in steps.push.results or [] %}
   {% if row.error %}Pushing {{ row.item }} FAILED: {{ row.error }}{% else %}Pushed {{ row.item }}.{% endif %}
   {%- endfor %}
+  {%- if inputs.push %}
+  {%- for row in delivered if row.branch not in steps.push.results | map(attribute="item") | list %}
+  {{ row.branch }} was delivered by a retry, and is not pushed. Repeat your `junction run backlog` command to push it.
+  {%- endfor %}
+  {%- endif %}
 
 error: |
   {%- set failed = steps.tickets.results | rejectattr("branch") | map(attribute="item") | list -%}
@@ -182,6 +217,7 @@ drills:
       - step: listing
         answer:
           folder: tickets
+          base: main
           branches: {a.md: junction/a, b.md: junction/b, c.md: junction/c}
           to_do: [a.md, b.md]
           skipped: [c.md]
@@ -200,7 +236,7 @@ drills:
   - name: a check that fails already stops the run
     inputs: {tickets: tickets, check: make test}
     script:
-      - {step: listing, answer: {to_do: [a.md]}}
+      - {step: listing, answer: {base: main, to_do: [a.md]}}
       - {step: first_check, exit_code: 2}
       - {step: tidy}
     expect: status == "failed" and "before any change" in error

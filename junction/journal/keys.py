@@ -17,6 +17,11 @@ def of_step(outer: str, step_id: str) -> str:
     return f"{outer}/{step_id}"
 
 
+def of_its_tree(key: str) -> str:
+    """For a step or an item with a tree of its own. Its own key may be a task's."""
+    return f"{key}:tree"
+
+
 def without_rounds(key: str) -> str:
     """The same for each round and each try."""
     return re.sub(r"[#~]\d+", "", key)

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 
 from junction import git, scratch
 from junction.agents.records import Record
@@ -31,6 +32,7 @@ from junction.runner.scope import Scope
 from junction.runner.steering import Steering
 from junction.runner.waiting import Stopwatch
 from junction.runner.world import RealWorld, World
+from junction.text import listing
 
 
 def start(request: Request, listener: Listener, *, again: bool = False, world: World | None = None) -> History:
@@ -111,12 +113,16 @@ class Runner:
 
             self._snapshots = Snapshots(stored, self._warn)
         self._stopped_by: Result | Exception | None = None
+        self._running_work: asyncio.Task[Result] | None = None
         self._stopwatch = Stopwatch()
 
     async def run(
         self, *, on_its_own: bool = True, note: str | None = None, revisions: Sequence[events.Keyed] = ()
     ) -> History:
         """`on_its_own` is false for a worker's task, which leaves the signals to the worker."""
+        # First of all, or asyncio's own handler would cancel this task and leave the work running.
+        if on_its_own:
+            on_stop(self._stop_on_signal)
         family = Family()
         scratch.sweep()
         self._notifier = Notifier(self._request.settings, self._stored.workspace, self._history, self._agents)
@@ -130,8 +136,6 @@ class Runner:
             self._journal.make_room = held_back.use
             has_moved = self._history.has_begun and await self._follow_the_last_runner()
             self._work = asyncio.create_task(settled(self._perform()))
-            if on_its_own:
-                on_stop(self._stop_on_signal)
             self._journal.record(self._first_event(family))
             for event, key in revisions:
                 self._journal.record(event, key)
@@ -147,6 +151,7 @@ class Runner:
             result = self._outcome()
             if result.status == "parked" and not on_its_own:
                 result = failed(result.error or "")
+            result = _with_its_branches(result, self._history)
             if result.status in ("succeeded", "cancelled"):
                 self._steering.remark_on_what_is_left()
             has_its_snapshot = await self._take_last_snapshot()
@@ -164,7 +169,11 @@ class Runner:
     def stop(self, cause: Result | Exception) -> None:
         if self._stopped_by is None:
             self._stopped_by = cause
-            self._work.cancel()
+            self._cancel_the_work()
+
+    def _cancel_the_work(self) -> None:
+        if self._running_work:
+            self._running_work.cancel()
 
     def _first_event(self, family: Family) -> events.Event:
         if self._history.has_begun:
@@ -179,6 +188,9 @@ class Runner:
         return bool(parked_at) and parked_at != await git.position(self._stored.workspace)
 
     async def _perform(self) -> Result:
+        if self._stopped_by:  # Before it had begun.
+            raise asyncio.CancelledError
+        self._running_work = self._work
         recipe = self._request.recipe
         self._stored.awaits_agents.unlink(missing_ok=True)
         await self._agents.unlist_parked(str(self._stored.address))
@@ -279,7 +291,7 @@ class Runner:
         if self._stored.cancel_request.exists():
             self.stop(Result("cancelled"))
         elif self._stopped_by and name == "SIGINT":
-            self._work.cancel()  # Its `always` steps are at work, and the user will not wait for them.
+            self._cancel_the_work()  # Its `always` steps are at work, and the user will not wait for them.
         elif self._stopwatch.stands_still and not self._stopwatch.has_ended_the_waiting:
             self._stopwatch.end_the_waiting()
             # The signal may have come between two steps beside the task that waits.
@@ -292,3 +304,11 @@ class Runner:
 
     def _warn(self, text: str) -> None:
         self._journal.record(events.Warning(text))
+
+
+def _with_its_branches(result: Result, history: History) -> Result:
+    """A run that ends before its output, as at a limit, must still say what it has delivered."""
+    branches = [task.committed.branch for task in history.tasks.values() if task.committed and task.is_merged]
+    if not (branches and result.error and result.output is None):
+        return result
+    return replace(result, error=f"{result.error}\nDelivered so far: {listing(branches, most=100)}")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from junction import files
 from junction.errors import JunctionError
-from junction.git import git, names, places
+from junction.git import GitError, git, names, places
 from junction.git.repository import Repository
 from junction.snapshots.index import Index
-from junction.snapshots.snapshot import Snapshot, parents_of_all
+from junction.snapshots.snapshot import Snapshot, parents, parents_of_all
 from junction.worktrees import leftovers, own_repository
 from junction.worktrees.leftovers import CannotLand
 from junction.worktrees.prepared import Prepared
@@ -25,8 +25,8 @@ __pycache__/
 .coverage
 .tox/
 .nox/
-.venv/
-node_modules/
+/.venv/
+/node_modules/
 .DS_Store
 """
 
@@ -97,8 +97,16 @@ class BranchTree:
         new = names(await self._ask("ls-files", "-z", "--others", "--exclude-standard", *excluded))
         repositories = [path.removesuffix("/") for path in new if path.endswith("/")]
         await leftovers.refuse_work_in_repositories(self.path, [*repositories, *index.submodules], index.submodules)
+        removed_submodules = [path for path in index.submodules if not (self.path / path).is_dir()]
         changed = await self._changed_tracked_files()
-        return [path for path in [*changed, *new] if not prepared.stays_behind(path)]
+        paths = dict.fromkeys([*changed, *removed_submodules, *new, *await self._added_by_hand(index)])
+        return [path for path in paths if not prepared.stays_behind(path)]
+
+    def has_file(self, path: str) -> bool:
+        """As git sees it, which follows no link."""
+        place = self.path / path
+        is_beyond_a_link = any((self.path / folder).is_symlink() for folder in parents(path))
+        return not is_beyond_a_link and (place.is_symlink() or place.is_file())
 
     async def holds_work(self) -> bool:
         if not self.path.is_dir():
@@ -112,6 +120,13 @@ class BranchTree:
     async def keep_leftovers(self, committed_index: Path, destination: Path) -> None:
         """After the commit: move what is not in it, and is not disposable, to this folder."""
         await leftovers.keep(self.path, self.records, self.base, await self._files_of(committed_index), destination)
+
+    async def _added_by_hand(self, first: Index) -> list[str]:
+        """With `git add -f`, an agent says that a file which git ignores is part of its work."""
+        with suppress(GitError):
+            own = await Index.read(self.users, self.path, self.path / ".git/index")
+            return sorted(filter(self.has_file, own.blobs.keys() - first.blobs.keys()))
+        return []
 
     async def _files_of(self, index_file: Path) -> Snapshot:
         index = await Index.read(self.users, self.path, index_file)

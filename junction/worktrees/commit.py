@@ -13,6 +13,7 @@ from junction.git.repository import Repository
 from junction.text import ending, listing
 from junction.worktrees import own_repository
 from junction.worktrees.branch_tree import BranchTree
+from junction.worktrees.hooks import hooks_for
 from junction.worktrees.prepared import Prepared
 
 _HOOKS_SECONDS = 30 * 60
@@ -54,7 +55,7 @@ class Committer:
             finished = await self._run_git_commit(message, env)
         if finished.code != 0:
             said = ending(f"{finished.stdout.text}\n{finished.stderr.text}".strip(), _QUOTED_LENGTH)
-            raise JunctionError(f"`git commit` {finished.ending}: {said}")
+            raise JunctionError(f"`git commit` {finished.ending}: {said or 'a hook has refused it without a word'}")
         commit = await self._describe()
         copied = Prepared.load(self._tree.path, self._tree.records).copied.intersection(commit.paths)
         if copied:
@@ -64,9 +65,11 @@ class Committer:
 
     async def _stage(self) -> bool:
         """Whether there is anything to commit."""
-        paths = as_input(dict.fromkeys([*await self._staged(), *await self._tree.work()]))
-        adding = ("-c", "core.safecrlf=false", "update-index", "-z", "--add", "--remove", "--replace", "--stdin")
-        await self._git(*adding, stdin=paths)
+        paths = {*await self._staged(), *await self._tree.work()}
+        present = set(filter(self._tree.has_file, paths))
+        await self._git("update-index", "-z", "--force-remove", "--stdin", stdin=as_input(paths - present))
+        adding = ("-c", "core.safecrlf=false", "update-index", "-z", "--add", "--replace", "--stdin")
+        await self._git(*adding, stdin=as_input(present))
         return bool(await self._staged())
 
     async def _staged(self) -> list[str]:
@@ -77,9 +80,7 @@ class Committer:
         return not set(unstaged).isdisjoint(await self._staged())
 
     async def _run_git_commit(self, message: str, env: Mapping[str, str]) -> process.Finished:
-        users = self._tree.users
-        hooks = os.fsdecode(await users.git("rev-parse", "--git-path", "hooks")).strip()
-        await self._git("config", "--replace-all", "core.hooksPath", str(users.root / hooks))
+        await self._git("config", "--replace-all", "core.hooksPath", str(await hooks_for(self._tree)))
         variables = process.environment(env, own_repository.variables(self._tree.path, self._holder), self._places)
         # Otherwise a subject such as "#12 Mend the parser" could be taken for a comment.
         command = ("git", "commit", "--quiet", "--cleanup=whitespace", "--file=-")

@@ -1,11 +1,14 @@
 """The files that `worktrees: {copy, setup}` has put into a worktree. They are no part of the work done there."""
 
+import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from junction import files
@@ -15,6 +18,8 @@ Stamps = dict[str, list[int]]
 
 _RECORD = "prepared.json"
 _NEVER_COPIED = frozenset({".git", files.OWN_FOLDER})
+_INSTALLED = re.compile(r"(?:^|/)(?:node_modules|site-packages|target|__pycache__)/")
+_DIGEST_OF_NOTHING = hashlib.sha256().hexdigest()
 
 
 @dataclass
@@ -22,24 +27,38 @@ class Prepared:
     tree: Path
     copied: set[str] = field(default_factory=set)
     stamps: Stamps = field(default_factory=dict)
+    """That of a file which `setup` has deleted is empty."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """Of those files' bytes, since `git stash` and its like write a file anew without changing it."""
 
     @classmethod
     def load(cls, tree: Path, records: Path) -> "Prepared":
         if not (records / _RECORD).exists():
             return cls(tree)
         stored = json.loads((records / _RECORD).read_bytes())
-        return cls(tree, set(stored["copied"]), stored["stamps"])
+        return cls(tree, set(stored["copied"]), stored["stamps"], stored["digests"])
 
     def save(self, records: Path) -> None:
-        files.replace(records / _RECORD, json.dumps({"copied": sorted(self.copied), "stamps": self.stamps}))
+        stored = {"copied": sorted(self.copied), "stamps": self.stamps, "digests": self.digests}
+        files.replace(records / _RECORD, json.dumps(stored))
 
     def is_untouched(self, path: str) -> bool:
-        """Whether the preparation made this file, and nobody has written it since."""
-        return path in self.stamps and self.stamps[path] == _stamp(self.tree / path)
+        """Whether the file is as the preparation made it."""
+        if path not in self.stamps:
+            return False
+        if self.stamps[path] == _stamp(self.tree / path):
+            return True
+        return path in self.digests and self.digests[path] == _digest(self.tree / path)
 
     def stays_behind(self, path: str) -> bool:
-        """A copied file may hold secrets, so it is not delivered even if the work has changed it."""
-        return path in self.copied or self.is_untouched(path)
+        """A copied file may hold secrets, so it is not delivered even if the work has changed or renamed it."""
+        if path in self.copied or self.is_untouched(path):
+            return True
+        return bool(self._copied_digests) and _digest(self.tree / path) in self._copied_digests
+
+    @cached_property
+    def _copied_digests(self) -> set[str]:
+        return {self.digests[path] for path in self.copied & self.digests.keys()} - {_DIGEST_OF_NOTHING}
 
     def copy(self, patterns: Iterable[str], source: Path, root: Path) -> None:
         """The patterns start at `source`, in the repository at `root`. What the tree has already stays as it is."""
@@ -54,7 +73,15 @@ class Prepared:
             self.copied.add(path)
 
     def note_changes_since(self, before: Stamps) -> None:
-        self.stamps = {path: stamp for path, stamp in stamps_of(self.tree).items() if stamp != before.get(path)}
+        now = stamps_of(self.tree)
+        for path in before.keys() | now.keys():
+            if now.get(path) != before.get(path):
+                self.stamps[path] = now.get(path, [])
+        # Installed dependencies are too many to read, and git leaves them alone.
+        for path in self.stamps:
+            digest = None if _INSTALLED.search(path) else _digest(self.tree / path)
+            if digest:
+                self.digests[path] = digest
 
 
 def stamps_of(tree: Path) -> Stamps:
@@ -66,6 +93,14 @@ def _stamp(path: Path) -> list[int]:
         status = path.lstat()
         return [status.st_size, status.st_mtime_ns]
     return []
+
+
+def _digest(path: Path) -> str | None:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
 
 
 def _matching_files(patterns: Iterable[str], source: Path) -> Iterator[Path]:

@@ -89,6 +89,19 @@ def test_the_first_check_sees_only_what_is_committed_and_stops_the_run(team):
     assert "takes the seat" not in run.err and delivered(team) == {}
 
 
+def test_tickets_outlast_git_clean_and_start_from_the_commit_that_was_checked(team):
+    team.write("tickets/1.md", "Make one.")
+    team.write("tickets/2.md", "Make two.")
+    start = team.git("rev-parse", "HEAD")
+    meddles = (
+        f"cd '{team.folder}'; unset GIT_CEILING_DIRECTORIES; git clean -qfd tickets; git commit -qam WIP --allow-empty"
+    )
+
+    run = team.finish(backlog(team, f"check={meddles}"))
+
+    assert run.code == 0 and team.git("rev-parse", "junction/1^", "junction/2^") == start * 2
+
+
 @pytest.mark.parametrize("push", [False, True])
 def test_it_pushes_only_when_it_is_asked_to(team, push):
     team.git("init", "-q", "--bare", "../remote")

@@ -1,6 +1,5 @@
 """Work that ends as a branch."""
 
-import asyncio
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,12 +8,13 @@ from junction import files, process
 from junction.config.recipe import Branch
 from junction.errors import JunctionError
 from junction.git.repository import Repository
-from junction.journal import events, places
+from junction.journal import events
 from junction.journal.results import stopping_the_run
+from junction.runner.delivery import trees
 from junction.runner.delivery.kept import tell_what_is_kept
 from junction.runner.delivery.preparation import prepare
 from junction.runner.scope import Scope
-from junction.worktrees import commit, worktree
+from junction.worktrees import commit
 from junction.worktrees.branch_tree import BranchTree
 from junction.worktrees.isolation import Isolation
 
@@ -64,16 +64,11 @@ class Branched:
         await commit.check_name(users, self._name)
         await commit.check_identity(users, scope.environment)
         base = await commit.find_base(users, scope.render(self._declared.base or "").strip() or "HEAD")
-        places.shield_worktrees(self._stored.workspace)
-        tree = self._tree_at(scope.new_path(self._stored.worktrees), users, base)
-        scope.record(events.Worktree(str(tree.path)))  # First, so that a kill leaves none that nobody knows of.
-        try:
+        async with trees.place_for_a_new_tree(scope, scope.key) as path:
+            tree = self._tree_at(path, users, base)
             with stopping_the_run("make a worktree"):
                 await tree.create()
             await prepare(_isolation(tree), tree.records, scope)
-        except BaseException:
-            await process.uninterrupted(self._remove(tree.path.name))
-            raise
         self._tree = tree
         self.inner_scope.cwd.mkdir(parents=True, exist_ok=True)
         scope.record(events.TaskStarted(0, base, str(users.root), str(tree.path), base))
@@ -94,19 +89,13 @@ class Branched:
         scope.record(events.Merged(conflicts=[], changes=record.committed.paths if record.committed else []))
 
     async def close(self, *, succeeded: bool) -> Path | None:
-        if succeeded:
-            for path in self._scope.history.tasks[self._scope.key].worktrees:
-                await self._remove(Path(path).name)
-        elif self._tree:
-            if await self._tree.holds_work():
-                return self._tree.path
-            await self._remove(self._tree.path.name)
-        return None
+        return await trees.close(self._scope, self._tree, succeeded=succeeded)
 
     async def _commit(self, tree: BranchTree, committer: commit.Committer) -> None:
         scope = self._scope
         await commit.check_name(tree.users, self._name)
         message = scope.redact(scope.render(self._declared.commit or "")).strip() or self._name
+        await tree.mend_repository()
         # The hooks may run code that an agent has written.
         env = process.environment(scope.environment, dict.fromkeys(scope.agents.secrets.routed(but_to=None)))
         with _isolation(tree).entered(env, await tree.differing()) as redirection:
@@ -126,10 +115,6 @@ class Branched:
 
     def _tree_at(self, path: Path, users: Repository, base: str) -> BranchTree:
         return BranchTree(path, self._stored.worktree_records(path.name), users, base, self._name)
-
-    async def _remove(self, name: str) -> None:
-        path = self._stored.worktrees / name
-        await asyncio.to_thread(worktree.remove, path, self._stored.worktree_records(name), self._stored.workspace)
 
 
 def _isolation(tree: BranchTree) -> Isolation:

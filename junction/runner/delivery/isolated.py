@@ -4,9 +4,11 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from junction.config.recipe import Step
-from junction.journal import events
+from junction.journal import events, keys
+from junction.journal.records import TaskRecord
 from junction.journal.results import Result, failed
 from junction.journal.runs import StoredRun
 from junction.journal.work import summary_of_work
@@ -30,8 +32,7 @@ class _IsolatedStep:
         self._step = step
         self._scope = scope
         self._perform = perform
-        # A task with `branch` keeps the record under the step's own key for itself.
-        self._tree_scope = scope.part(":tree")
+        self._tree_scope = replace(scope, key=keys.of_its_tree(scope.key))
         self._delivery = self._new_delivery()
 
     async def run(self) -> Result:
@@ -48,9 +49,17 @@ class _IsolatedStep:
             return result
         committed = record.committed if result.ok else None
         work = summary_of_work(self._scope.history, self._scope.key, committed)
+        work["left_out"] = self._left_out(record)
         if result.ok and work["attempts"] and not committed:
             self._scope.remark("its agents have changed nothing, so there is no branch")
         return replace(result, branch=committed.branch if committed else None, work=work)
+
+    def _left_out(self, record: TaskRecord) -> str | None:
+        """The folder with what was made in the tree and is not in the commit."""
+        if record.start is None or record.start.worktree is None:
+            return None
+        folder = self._scope.stored.kept / Path(record.start.worktree).name
+        return str(folder) if folder.is_dir() else None
 
     def _new_delivery(self) -> Branched | Merged:
         if self._step.branch:

@@ -10,7 +10,10 @@ from junction.text import listing
 
 def with_its_place(failure: Result, worktree: Path, scope: Scope) -> Result:
     scope.warn(f"its work is kept in {worktree}")
-    return replace(failure, error=f"{str(failure.error).rstrip('.')}.\nIts work is kept in {worktree}")
+    error = str(failure.error)
+    if "\n" not in error:  # Otherwise it ends in what a command or an agent has said.
+        error = f"{error.rstrip('.')}."
+    return replace(failure, error=f"{error}\nIts work is kept in {worktree}")
 
 
 def tell_what_is_kept(kept: Path, scope: Scope) -> None:

@@ -1,15 +1,14 @@
 """A task or a group that works in a worktree of its own, and the landing of that work."""
 
-import asyncio
 from dataclasses import replace
 from pathlib import Path
 
 from junction import process
 from junction.git import GitError, line
 from junction.git.changes import Baseline
-from junction.journal import events, keys, places
+from junction.journal import events, keys
 from junction.journal.results import stopping_the_run
-from junction.runner.delivery import Conflict
+from junction.runner.delivery import Conflict, trees
 from junction.runner.delivery.kept import tell_what_is_kept
 from junction.runner.delivery.preparation import prepare
 from junction.runner.scope import Scope
@@ -107,14 +106,7 @@ class Merged:
             )
 
     async def close(self, *, succeeded: bool) -> Path | None:
-        if succeeded:
-            for name in {Path(path).name for path in self._record.worktrees}:
-                await self._remove(name)
-        elif self._tree:
-            if await self._tree.holds_work():
-                return self._tree.path
-            await self._remove(self._tree.path.name)
-        return None
+        return await trees.close(self._scope, self._tree, succeeded=succeeded)
 
     async def _recorder(self) -> Recorder:
         await self._snapshots.cover(self._scope.cwd)
@@ -126,19 +118,13 @@ class Merged:
         cwd = self._scope.cwd.resolve()
         if cwd != log.repository.root and await line(cwd, "check-ignore", ".", fine=[1]):
             raise GitError(f"git ignores {cwd}, so nothing could be merged from a worktree there")
+        key = self._scope.key
+        if self._remembers:  # A conversation belongs to its folder, so each round gets the same one.
+            key = keys.without_rounds(key)
         with stopping_the_run("make a worktree"):
-            places.shield_worktrees(self._stored.workspace)
-            key = self._scope.key
-            if self._remembers:  # A conversation belongs to its folder, so each round gets the same one.
-                key = keys.without_rounds(key)
-            path = self._scope.new_path(self._stored.worktrees, key=key)
-            self._scope.record(events.Worktree(str(path)))  # First, so that a kill leaves none that nobody knows of.
-            try:
+            async with trees.place_for_a_new_tree(self._scope, key) as path:
                 tree = await Worktree.create(path, self._stored.worktree_records(path.name), log)
                 await prepare(self._isolation(tree), tree.records, self._scope)
-            except BaseException:
-                await process.uninterrupted(self._remove(path.name))
-                raise
             (path / cwd.relative_to(tree.root)).mkdir(parents=True, exist_ok=True)  # A snapshot has no empty folders.
         return tree
 
@@ -170,7 +156,3 @@ class Merged:
             where = listing(landed.replaced)
             remark(f"it replaced lines that you had not committed, in {where}. `junction undo` brings them back")
         tell_what_is_kept(kept, self._scope)
-
-    async def _remove(self, name: str) -> None:
-        path = self._stored.worktrees / name
-        await asyncio.to_thread(worktree.remove, path, self._stored.worktree_records(name), self._stored.workspace)

@@ -59,9 +59,13 @@ class _Failures:
         reopened: set[str] = set()
         for key in sorted(self._failed, key=len):
             around = keys.all_around(key)
+            if any(map(self._lacks_only_its_delivery, around[1:])):
+                continue
             if not afresh.isdisjoint(around) or self._is_overtaken(key) or self._is_delivered(key):
                 continue
-            if _is_an_item(key):
+            if self._lacks_only_its_delivery(key):
+                reopened.add(key)
+            elif _is_an_item(key):
                 afresh.add(key)
             elif self._finished[key].tolerated or not reopened.isdisjoint(around):
                 if self._keeps_its_items(key):
@@ -69,6 +73,11 @@ class _Failures:
                 else:
                     afresh.add(key)
         return [key for key in self._failed if key in afresh], [key for key in self._failed if key in reopened]
+
+    def _lacks_only_its_delivery(self, key: str) -> bool:
+        """As when a hook has refused the commit. The work has passed its checks, and is not paid for again."""
+        tree = self._history.tasks.get(keys.of_its_tree(key))
+        return tree is not None and tree.accepted is not None and not tree.is_merged
 
     def _keeps_its_items(self, key: str) -> bool:
         """Unless it would then fail again at once."""

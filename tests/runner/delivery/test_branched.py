@@ -160,6 +160,51 @@ def test_the_users_hooks_decide_although_the_agent_has_rewritten_the_trees(dirty
     assert (trees(dirty)[0] / "x.txt").read_text() == "TODO\n"
 
 
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_hook_that_finds_the_repository_by_its_own_path_finds_the_tree(dirty, linked):
+    hook(
+        dirty,
+        "hooks/pre-commit",
+        'cd "$(dirname "$(readlink -f "$0")")/.." && echo formatted >> x.txt && git add x.txt',
+    )
+    dirty.git("add", "hooks")
+    dirty.git("commit", "-qm", "hooks")
+    install(dirty, "readlink")
+    if linked:
+        (dirty / ".git/hooks/pre-commit").symlink_to("../../hooks/pre-commit")
+    else:
+        dirty.git("config", "core.hooksPath", "hooks")
+
+    assert dirty.run({"prompt": "x.txt", "branch": "new"}, agents=[dirty.agent("a", WRITES)]).code == 0
+    assert dirty.git("show", "new:x.txt") == "new\nformatted\n" and not (dirty / "x.txt").exists()
+
+
+def test_odd_changes_are_delivered_as_the_agent_left_them(dirty):
+    dirty.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    dirty.git("commit", "-qm", "submodule")
+    work = "git rm -q lib; mv sub moved; ln -s moved sub; mkdir -p t/node_modules; echo x | cat > t/node_modules/i.js"
+    agent = {"name": "a", "run": f"{work}; echo x > wanted.log; git add -f wanted.log; echo done"}
+
+    run = dirty.run({"id": "work", "prompt": "Go.", "branch": "new"}, agents=[agent])
+
+    expected = ["lib", "moved/b.txt", "sub", "sub/b.txt", "t/node_modules/i.js", "wanted.log"]
+    assert run.step("work")["changes"] == expected
+
+
+def test_a_retry_only_commits_what_a_hook_refused_and_a_limit_names_what_was_delivered(dirty):
+    hook(dirty, ".git/hooks/commit-msg", '! grep -q y "$1"')
+    step = {"for_each": ["x", "y"], "prompt": "{{ item }}.txt", "branch": "{{ item }}", "continue_on_error": True}
+    agents = [dirty.agent("a", f"calls(); {WRITES}")]
+    assert dirty.run(step, agents=agents).code == 0 and branches(dirty) == ["main", "x"]
+    (dirty / ".git/hooks/commit-msg").unlink()
+
+    assert dirty.junction("resume", "--retry-failed").code == 0
+    assert (branches(dirty), dirty.calls("a")) == (["main", "x", "y"], 2)
+
+    limited = dirty.run(step | {"for_each": ["v", "w"]}, agents=agents, limits={"max_tasks": 1})
+    assert limited.json["error"].endswith("is reached\nDelivered so far: v")
+
+
 def test_what_a_formatting_hook_mends_is_committed(dirty):
     hook(dirty, ".git/hooks/pre-commit", "grep -q NEW x.txt || { echo NEW > x.txt; exit 1; }")
 
@@ -189,8 +234,12 @@ def test_what_prepares_a_tree_is_never_delivered(dirty, keys):
     dirty.write("secret.log", "ignored secret\n")
     dirty.write("sub/deep/key.log", "key\n")
     patterns = ["**/*.log", "missing"] + (["untracked.txt"] if "branch" in keys else [])
-    worktrees = {"copy": patterns, "setup": "cat secret.log > made.txt; echo lock >> sub/b.txt; echo 1 > both.txt"}
-    work = "cat made.txt sub/deep/key.log; echo 2 >> both.txt; : > .gitignore; git add -A"
+    worktrees = {
+        "copy": patterns,
+        "setup": "cat secret.log > made.txt; echo lock >> sub/b.txt; echo 1 > both.txt; rm a.txt",
+    }
+    work = "git stash -qu; git stash pop -q; cat made.txt sub/deep/key.log; echo 2 >> both.txt; cp secret.log renamed"
+    work += "; : > .gitignore; git add -A"
     if "branch" in keys:
         work += "; echo spoilt >> untracked.txt"
 
@@ -199,7 +248,7 @@ def test_what_prepares_a_tree_is_never_delivered(dirty, keys):
     assert run.output == "ignored secret\nkey"
     assert sorted(run.step("work")["changes"]) == [".gitignore", "both.txt"]
     assert "secret.log" not in str(run.json["remarks"])
-    assert (dirty / "untracked.txt").read_text() == "untracked\n"
+    assert (dirty / "untracked.txt").read_text() == "untracked\n" and (dirty / "a.txt").exists()
 
 
 def test_the_configs_setup_holds_for_any_recipe_and_its_failure_blames_no_agent(dirty):

@@ -1,0 +1,43 @@
+"""What a merge and a branch share: the life of a worktree within a run."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from junction import process
+from junction.journal import events, places
+from junction.runner.scope import Scope
+from junction.worktrees import worktree
+from junction.worktrees.branch_tree import BranchTree
+from junction.worktrees.worktree import Worktree
+
+
+@asynccontextmanager
+async def place_for_a_new_tree(scope: Scope, key: str) -> AsyncIterator[Path]:
+    """It is named after the key. If it cannot be made and prepared, nothing is left of it."""
+    places.shield_worktrees(scope.stored.workspace)
+    path = scope.new_path(scope.stored.worktrees, key=key)
+    scope.record(events.Worktree(str(path)))  # First, so that a kill leaves none that nobody knows of.
+    try:
+        yield path
+    except BaseException:
+        await process.uninterrupted(_remove(scope, path.name))
+        raise
+
+
+async def close(scope: Scope, tree: Worktree | BranchTree | None, *, succeeded: bool) -> Path | None:
+    """Returns where work that was not delivered is kept."""
+    if succeeded:
+        for name in {Path(path).name for path in scope.history.tasks[scope.key].worktrees}:
+            await _remove(scope, name)
+    elif tree:
+        if await tree.holds_work():
+            return tree.path
+        await _remove(scope, tree.path.name)
+    return None
+
+
+async def _remove(scope: Scope, name: str) -> None:
+    stored = scope.stored
+    await asyncio.to_thread(worktree.remove, stored.worktrees / name, stored.worktree_records(name), stored.workspace)
