@@ -58,6 +58,11 @@ class Project:
         write(self.folder / "long.yaml", long_recipe(size))
         write(self.folder / "poll.yaml", {"steps": [{"broadcast": {"prompt": "Well?"}}]})
         write(self.folder / "worktree.yaml", {"steps": [{"prompt": "{{ run.id }}", "worktree": True}]})
+        # Junction's own share: a program that does nothing stands in for the CLI's sign-in.
+        (self.folder / "bin").mkdir()
+        (self.folder / "bin/codex").symlink_to(shutil.which("true"))
+        signing_in = {"name": "a", "cli": "codex", "env": {"PATH": str(self.folder / "bin")}}
+        write(self.folder / "login.yaml", {"agents": [signing_in]})
         commit_all(self.folder)
         self.url, _ = resources.enter_context(own_hub())
         self.peers = [Client(self.url).call("register", role="worker") for _ in range(size.agents)]
@@ -116,6 +121,7 @@ class Project:
             "switch": timed("switch", f"a{self.size.agents - 1}"),
             "failback": timed("failback"),
             "exec": timed("exec", "true"),
+            "login": timed("login", "a", "-c", "login.yaml"),
             "init": timed("init", inside=f"new-{time.time_ns()}"),
             "setup": timed("setup", "claude"),
             "completion": timed("completion", "bash"),

@@ -22,6 +22,7 @@ _MODULES = {
     "validate": ["validate", "schema"],
     "failover.active": ["tick", "failback", "status", "switch", "active", "exec"],
     "failover.doctor": ["doctor"],
+    "failover.login": ["login"],
     "failover.cron": ["cron"],
     "first_steps": ["init", "setup", "completion"],
     "hub.serve": ["serve"],

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from junction import files
+from junction.config import logins
 from junction.config.addresses import base_url
 from junction.config.build import values
 from junction.config.build.probes import build_probes
@@ -200,10 +201,23 @@ def _agent(field: Field, position: int) -> Agent:
         reserve_percent=float(field.get("reserve", "0").strip(" %")),
         overage=field.get("overage", False),
         roles=roles,
-        env={name: _variable(name, value) for name, value in field["env"].entries()},
+        env=_login_variables(field) | {name: _variable(name, value) for name, value in field["env"].entries()},
         probes=build_probes(field),
         max_parallel=field.get("max_parallel"),
     )
+
+
+def _login_variables(agent: Field) -> dict[str, str | None]:
+    cli = agent.get("cli")
+    login = agent.get("login")
+    if not (cli and login):
+        return {}
+    if cli not in logins.WAYS:
+        agent["login"].complain(f"junction cannot keep separate logins of {cli}")
+        return {}
+    folder_variable = logins.WAYS[cli].folder_variable
+    agent["env"].refuse_keys({folder_variable}, "cannot stand beside `login`, which sets that variable")
+    return logins.variables_of(cli, login)
 
 
 def _variable(name: str, field: Field) -> str | Secret | None:

@@ -1,0 +1,44 @@
+"""The `login` command, which runs a CLI's own sign-in."""
+
+import click
+
+from junction import files
+from junction.agents.secrets import Secrets
+from junction.cli.common import config_option, warn
+from junction.cli.failover.options import complete, current_settings
+from junction.config import logins
+from junction.errors import JunctionError, UsageError
+from junction.process import system
+from junction.text import suggestion
+
+
+@click.command("login")
+@click.argument("name", metavar="AGENT")
+@click.argument("arguments", metavar="[-- ARGUMENTS...]", nargs=-1)
+@config_option
+def login_command(name: str, arguments: tuple[str, ...]) -> int:
+    """Run the sign-in of an agent's CLI, in the folder of its `login`.
+
+    \b
+    Examples:
+      junction login work
+      junction login spare -- --device-auth
+    """
+    settings = current_settings()
+    agent = settings.agent(name)
+    if agent is None:
+        known_names = [known.name for known in settings.agents]
+        raise UsageError(f"unknown agent `{name}`{suggestion(name, known_names)}")
+    if agent.cli is None:
+        raise UsageError(f"`{name}` is not a `cli` agent, so junction knows no sign-in for it")
+    if agent.cli not in logins.WAYS:
+        raise UsageError(f"junction knows no sign-in for {agent.cli}; run its own")
+    env = complete(Secrets(settings.agents).environment(agent))
+    if agent.login:
+        folder = files.make_folder(logins.folder_of(agent.cli, agent.login))
+        folder.chmod(0o700)
+        warn(f"the login `{agent.login}` of {agent.cli} is kept in {folder}")
+    try:
+        return system.become([*logins.WAYS[agent.cli].command, *arguments], env)
+    except (OSError, ValueError) as error:
+        raise JunctionError(f"cannot start `{agent.cli}`: {getattr(error, 'strerror', error)}") from error
