@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from junction.agents.events import Emit
+from junction.agents.quota import Quota
 from junction.agents.usage import Usage
 from junction.config.settings import Agent
 from junction.hub.connection import HubConnection
@@ -67,6 +68,8 @@ class Assignment:
     """What the user has said before, and the seat's inbox does not hold yet. The prompt has all of it."""
     transcripts: tuple[TranscriptCopy, ...] = ()
     """The agent must be able to read these, whatever its access."""
+    run_folder: Path | None = None
+    """`run.dir`, if there is one. The agent may do there what it may do in `cwd`."""
     in_worktree: bool = False
     is_probe: bool = False
     """Then its conversation is not worth keeping."""
@@ -86,6 +89,10 @@ class Driver(ABC):
     @abstractmethod
     async def work(self) -> str:
         """Returns the answer, or raises AgentError, TaskError or process.StartError."""
+
+    async def look_up_quota(self) -> Quota | None:
+        """It spends no tokens, and gives None if that way it cannot tell. Raises SecretError if it is signed out."""
+        return None
 
     @contextmanager
     def reading_the_inbox(self, pass_on: Callable[[str], Awaitable[None]]) -> Iterator[None]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from junction.agents import sandboxes
+from junction.agents.quota import Window
 from junction.agents.secrets import SecretError
 from junction.config.settings import Agent, Gate, Secret
 from junction.errors import JunctionError
@@ -16,6 +17,7 @@ from junction.failover.policy import Failure, Question
 from junction.failover.probes.programs import missing_program
 from junction.failover.schedule import commands_of
 from junction.hub.client import Client
+from junction.text import clock_time
 
 _HUB_SECONDS = 3
 
@@ -37,6 +39,9 @@ async def findings(tracker: HealthTracker) -> AsyncIterator[Finding]:
             yield Finding("problem", f"agent {agent.name}: {problem}")
         if not problems:
             yield Finding("ok", f"agent {agent.name}: its programs and secrets are there")
+        if agent.cli and not problems:
+            async for finding in _check_account(agent, tracker):
+                yield Finding(finding.level, f"agent {agent.name}: {finding.text}")
     yield await _check_gate(settings.gate)
     if settings.state_file is None:
         yield Finding("problem", "state_file is null, so no switch is remembered; remove that key")
@@ -69,6 +74,31 @@ async def _problems_of(agent: Agent, tracker: HealthTracker) -> AsyncIterator[st
         cause = await sandboxes.why_it_has_none(agent.cli, _search_path(agent))
         if cause:
             yield cause
+
+
+async def _check_account(agent: Agent, tracker: HealthTracker) -> AsyncIterator[Finding]:
+    """It spends no tokens."""
+    # Here, since the drivers are slow to import, and a config may have no CLI.
+    from junction.agents.cli import windows
+    from junction.failover.probes.usage import look_up
+
+    result = await look_up(agent, tracker.secrets)
+    if result is None:
+        yield Finding("ok", "its usage is unknown, and only a request can test its credential")
+        return
+    if result.quota:
+        for window in result.quota.windows:
+            yield Finding("ok", f"{windows.title(window)} window: {_describe(window)}")
+    if result.failure:
+        level = "note" if result.failure.kind == "quota" else "problem"
+        yield Finding(level, result.failure.reason)
+
+
+def _describe(window: Window) -> str:
+    used = f"{window.used_percent:g}% used"
+    if window.resets_at is None:
+        return used
+    return f"{used}, resets at {clock_time(window.resets_at)}"
 
 
 def _search_path(agent: Agent) -> Mapping[str, str]:

@@ -12,7 +12,7 @@ from junction.failover import gates, probes
 SCHEMA = json.loads((Path(__file__).parents[2] / "schemas/junction.schema.json").read_bytes())
 GATE_TYPES = SCHEMA["properties"]["decision_gate"]["properties"]["type"]["enum"]
 PROBE_KINDS = [choice["required"][0] for choice in SCHEMA["$defs"]["probe"]["oneOf"]]
-IMPLIED_PROBE_KINDS = ["launch", "request"]
+IMPLIED_PROBE_KINDS = ["launch", "usage"]
 """No config names these. An agent without probes gets one of them."""
 
 

@@ -2,16 +2,20 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from junction import files, process
+from junction.agents.claude import limits
 from junction.agents.claude.stream import ClaudeStream
-from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli, settings_in
+from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli, asking, settings_in
 from junction.agents.cli.stream import SERVER_NAME
+from junction.agents.cli.windows import number, table
+from junction.agents.quota import Quota
 from junction.agents.sign_in import CLAUDE_BILLED_BY, first_set
 from junction.jsonc import JsonText
 
@@ -36,11 +40,21 @@ _VERSION_SECONDS = 30
 # Without the project's settings, its CLAUDE.md is read only as that of an added folder.
 _READING_VARIABLES = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
 _PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
+_ASKING_COMMAND = "claude -p --verbose --input-format stream-json --output-format stream-json --strict-mcp-config"
+# Without `skip_behaviors` it would read all conversations of the last week.
+_USAGE_QUESTION = {
+    "type": "control_request",
+    "request_id": "1",
+    "request": {"subtype": "get_usage", "skip_behaviors": True},
+}
 
 
 class Claude(Cli):
     REPORTS_COST = True
     BYPASS_FLAGS = ("--dangerously-skip-permissions",)
+    STATUS_COMMAND = ("claude", "auth", "status")
+    SIGNED_OUT = r'"loggedIn":\s*false'
+    CHOOSES_AN_ACCOUNT = r"^--(settings|setting-sources|bare)\b"
 
     def command(self) -> list[str]:
         assignment = self.assignment
@@ -88,6 +102,29 @@ class Claude(Cli):
             f"`claude update` gets {needed} or later, which does not"
         )
 
+    async def ask_for_quota(self) -> Quota | None:
+        if self.assignment.env.get("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"):
+            return None
+        command = [*_ASKING_COMMAND.split(), "--no-session-persistence", "--setting-sources", "user"]
+        answer = await asking.ask(
+            command, [_USAGE_QUESTION], lambda line: line.get("type") == "control_response", self.assignment
+        )
+        match answer:
+            case {"response": {"response": {"rate_limits": dict(told)}}}:
+                return limits.of_an_answer(told, self.assignment.agent.model, self._usage_fetched_at())
+        return None
+
+    def _usage_fetched_at(self) -> float:
+        """Its answer does not say whether it comes from this cache."""
+        now = time.time()
+        path = Path(self.assignment.env.get("CLAUDE_CONFIG_DIR") or self.home) / ".claude.json"
+        with suppress(OSError, ValueError):
+            cache = table(table(json.loads(path.read_bytes())).get("cachedUsageUtilization"))
+            milliseconds = number(cache.get("fetchedAtMs"))
+            if milliseconds:
+                return min(milliseconds / 1000, now)
+        return now
+
     @contextmanager
     def surroundings(self) -> Iterator[dict[str, str]]:
         variables = dict(_VARIABLES)
@@ -109,6 +146,10 @@ class Claude(Cli):
         # As a flag, a rule cannot name a folder with a comma or a bracket.
         for rule in self._rules():
             settings.setdefault("permissions", {}).setdefault("allow", []).append(rule)
+        if assignment.run_folder:
+            # Unlike `--add-dir`, this loads no instructions or skills from there.
+            permissions = settings.setdefault("permissions", {})
+            permissions.setdefault("additionalDirectories", []).append(str(assignment.run_folder))
         if assignment.access == "shell":
             sandbox = settings.setdefault("sandbox", {})
             sandbox.update(_SANDBOX)

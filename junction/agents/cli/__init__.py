@@ -1,6 +1,7 @@
 """What the drivers of the coding-agent CLIs share. A CLI's events say how it has ended, and its exit code does not."""
 
 import asyncio
+import re
 from abc import abstractmethod
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -9,16 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from junction import files, process, scratch, shell
-from junction.agents import events, sandboxes
-from junction.agents.cli import verify
+from junction.agents import events, sandboxes, sign_in
+from junction.agents.cli import asking, verify
 from junction.agents.cli.briefing import briefing, hub_address
 from junction.agents.cli.steering_hook import HAS_A_SHELL, SteeringHook
 from junction.agents.cli.stream import Stream
 from junction.agents.driver import AgentError, Assignment, Driver, Seat
 from junction.agents.launch import launch
+from junction.agents.quota import Quota
 from junction.agents.report import Report
+from junction.agents.secrets import SecretError
 from junction.agents.steering import as_message
 from junction.agents.usage import Usage
+from junction.config import logins
 from junction.jsonc import JsonText
 
 TOOL_TIMEOUT_SECONDS = 600
@@ -33,6 +37,12 @@ class Cli(Driver):
     """Otherwise it runs only the commands for which it is given a rule."""
     PAUSES_TO_HEAR_IN = 2
     """If steering has not reached it after so many pauses between tool calls, it is interrupted and resumed."""
+    STATUS_COMMAND: tuple[str, ...] = ()
+    """It tells whether the CLI has a credential. Only a CLI that has one is asked for its quota."""
+    SIGNED_OUT = ""
+    """A pattern for what that command prints if there is none."""
+    CHOOSES_AN_ACCOUNT = ""
+    """A pattern for the `args` that may give it another credential or provider than its usual one."""
     folder: Path
     """For the files that it is started with. It lasts as long as `work`."""
     hook: SteeringHook
@@ -53,6 +63,10 @@ class Cli(Driver):
 
     async def check_version(self) -> None:
         """Raises process.StartError if this one cannot be given the task."""
+
+    async def ask_for_quota(self) -> Quota | None:
+        """Of the subscription that it is signed in to, without spending tokens. None if it does not tell."""
+        return None
 
     def surroundings(self) -> AbstractContextManager[dict[str, str]]:
         """Sets up what the CLI needs besides its arguments, and gives the variables that point to it."""
@@ -129,7 +143,41 @@ class Cli(Driver):
     def hub_address(self, seat: Seat) -> str:
         return hub_address(seat, self.assignment.task)
 
+    async def look_up_quota(self) -> Quota | None:
+        assignment = self.assignment
+        self._check_login()
+        if not self.STATUS_COMMAND or any(re.search(self.CHOOSES_AN_ACCOUNT, word) for word in self.own_arguments):
+            return None
+        # It would answer for the sign-in that it has stored, even where its tasks use a key.
+        used = sign_in.find(assignment.agent.cli or "", assignment.env)
+        if used.variable or used.is_a_key:
+            return None
+        if not used.stored and await self._is_signed_out():
+            raise self._signed_out()
+        return await self.ask_for_quota()
+
+    async def _is_signed_out(self) -> bool:
+        assignment = self.assignment
+        command = self.STATUS_COMMAND
+        said = await process.run(command, cwd=assignment.cwd, env=assignment.env, timeout=asking.ANSWER_SECONDS)
+        return re.search(self.SIGNED_OUT, said.stdout.text + said.stderr.text) is not None
+
+    def _signed_out(self) -> SecretError:
+        agent = self.assignment.agent
+        return SecretError(f"{agent.cli} is not signed in; run `junction login {agent.name}`")
+
+    def _check_login(self) -> None:
+        """In a new folder, each CLI fails in a way of its own, and none says what to do about it."""
+        agent = self.assignment.agent
+        if not (agent.cli and agent.login):
+            return
+        if sign_in.find(agent.cli, self.assignment.env).is_missing:
+            raise self._signed_out()
+        with suppress(OSError):  # Then the CLI will say what is wrong.
+            files.make_folder(logins.folder_of(agent.cli, agent.login))
+
     async def work(self) -> str:
+        self._check_login()
         await self.check_version()
         await self._check_sandbox()
         try:

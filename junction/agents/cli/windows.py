@@ -49,6 +49,11 @@ def full(windows: Iterable[Window], model: str | None, now: float) -> list[Windo
     return found
 
 
+def title(one: Window) -> str:
+    """Such as `5h`, or `7d opus`."""
+    return f"{one.name} {one.model or ''}".strip()
+
+
 def last_reset(windows: Iterable[Window]) -> float | None:
     return max((one.resets_at for one in windows if one.resets_at), default=None)
 

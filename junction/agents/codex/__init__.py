@@ -6,9 +6,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from junction import __version__
 from junction.agents import events
-from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli, windows
-from junction.agents.cli.stream import SERVER_NAME, subject_of
+from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli, asking, windows
+from junction.agents.cli.stream import SERVER_NAME, Json, subject_of
 from junction.agents.codex import limits
 from junction.agents.codex.stored import StoredConversation
 from junction.agents.codex.stream import CodexStream
@@ -17,11 +18,19 @@ from junction.agents.quota import Quota
 
 _HOOK_KEY = "/<session-flags>/config.toml:post_tool_use:0:0"
 _SANDBOXES = {"read": "read-only", "edit": "workspace-write", "shell": "workspace-write", "full": "danger-full-access"}
+_USAGE_QUESTION: list[Json] = [
+    {"id": "hello", "method": "initialize", "params": {"clientInfo": {"name": "junction", "version": __version__}}},
+    {"method": "initialized"},
+    {"id": "usage", "method": "account/rateLimits/read"},
+]
 
 
 class Codex(Cli):
     BYPASS_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto")
     HAS_A_SHELL_UNDER_EDIT = True
+    STATUS_COMMAND = ("codex", "login", "status")
+    SIGNED_OUT = r"(?m)^Not logged in"
+    CHOOSES_AN_ACCOUNT = r"^(-p|--profile|--oss|--ignore-user-config)|provider|base_url|profile *=|credentials_store"
 
     def __init__(self, assignment: Assignment, emit: events.Emit) -> None:
         super().__init__(assignment, emit)
@@ -43,6 +52,8 @@ class Codex(Cli):
         if assignment.access == "shell":
             # Or it refuses every socket: a test's own server, and the pair by which asyncio wakes its loop.
             settings["sandbox_workspace_write.network_access"] = True
+        if assignment.run_folder and not self.is_reading:
+            command += ["--add-dir", str(assignment.run_folder)]
         if assignment.is_probe:
             command.append("--ephemeral")
             # It makes both in the background, and would leave them half done.
@@ -60,6 +71,13 @@ class Codex(Cli):
 
     def stream(self) -> CodexStream:
         return CodexStream(self.earlier_totals)
+
+    async def ask_for_quota(self) -> Quota | None:
+        command = ["codex", "app-server", "-c", "features.plugins=false"]
+        answer = await asking.ask(command, _USAGE_QUESTION, lambda line: line.get("id") == "usage", self.assignment)
+        result = windows.table(answer.get("result"))
+        snapshots = list(windows.table(result.get("rateLimitsByLimitId")).values()) or [result.get("rateLimits")]
+        return limits.of_snapshots(snapshots, self.assignment.agent.model, time.time())
 
     def after_event(self, event: events.AgentEvent) -> Iterator[events.QuotaRead]:
         """Its usage shows only in the stored conversation."""

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from junction import process
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli
 from junction.agents.cli.stream import CUT_OFF, SERVER_NAME
 from junction.agents.events import AgentEvent, Ended, Erred
-from junction.agents.gemini import commands, stored
+from junction.agents.gemini import commands, run_folder, stored
 from junction.agents.gemini.home import EXTENSION, FLUSH_SCRIPT, TASK_COMMAND, set_up_home
 from junction.agents.gemini.hooks import ToolResults, add_hooks, finish_reason
 from junction.agents.gemini.stream import GeminiStream
@@ -32,6 +32,7 @@ _VARIABLE_IN_A_FILE = r"(?m)^\s*(?:export\s+)?([\w.-]+)\s*[=:]"
 
 class Gemini(Cli):
     BYPASS_FLAGS = ("-y", "--yolo")
+    _run_folder_arguments: Sequence[str] = ()
 
     def command(self) -> list[str]:
         assignment = self.assignment
@@ -43,6 +44,7 @@ class Gemini(Cli):
             command += ["--resume", assignment.conversation.id]
         if self._transcripts:
             command.append(f"--include-directories={self.folder / _TRANSCRIPTS}")
+        command += self._run_folder_arguments
         # Naming any extension turns off the others, and "none" counts only when it stands alone.
         if any(re.match(r"(-e|--extensions)(=|$)", argument) for argument in assignment.agent.args):
             command += ["-e", EXTENSION]
@@ -61,6 +63,8 @@ class Gemini(Cli):
             own_path.parent.mkdir(parents=True)
             with suppress(FileNotFoundError):
                 shutil.copyfile(path, own_path, follow_symlinks=False)
+        if self.assignment.run_folder:
+            self._run_folder_arguments = run_folder.open_up(self.assignment.run_folder, self.assignment.cwd, home)
         options = f'{self.assignment.env.get("NODE_OPTIONS", "")} --require "{(home / FLUSH_SCRIPT).as_posix()}"'
         # With a lapsed sign-in it would offer to open a browser, and take the prompt for the answer.
         variables = {"GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": options.strip(), "NO_BROWSER": "true"}

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from junction import process
 from junction.agents.cli import settings_in
-from junction.jsonc import JsonText
+from junction.agents.gemini.home import SETTINGS, changing_settings
 
 _POLICIES = ".gemini/policies"
-_SETTINGS = ".gemini/settings.json"
 _SYSTEM_SETTINGS = ("/etc/gemini-cli/settings.json", "/Library/Application Support/GeminiCli/settings.json")
 _PLACEHOLDERS = (".gitignore", ".geminiignore", ".git")
 """Its sandbox makes these in the working folder, if they are missing."""
@@ -51,8 +50,9 @@ def allow(home: Path, rules: list[Rule]) -> None:
 def sandbox(home: Path, cwd: Path, env: Mapping[str, str]) -> Iterator[None]:
     """No flag turns it on, so the temporary home gets a changed copy of the user's settings."""
     system_settings = filter(None, [env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), *_SYSTEM_SETTINGS])
-    _refuse_if_turned_off([cwd / _SETTINGS, *map(Path, system_settings)])
-    _turn_on(home / _SETTINGS)
+    _refuse_if_turned_off([cwd / SETTINGS, *map(Path, system_settings)])
+    with changing_settings(home) as settings:
+        settings["security"] = {**settings.get("security", {}), "toolSandboxing": True}
     placeholders = [cwd / name for name in _PLACEHOLDERS if not (cwd / name).exists()]
     try:
         yield
@@ -67,18 +67,6 @@ def _refuse_if_turned_off(paths: Iterable[Path]) -> None:
     for path in paths:
         if settings_in([path], "security").get("toolSandboxing", [True]) != [True]:
             raise process.StartError(f"`access: shell` needs a sandbox, and {path} turns off security.toolSandboxing")
-
-
-def _turn_on(link: Path) -> None:
-    settings = {}
-    try:
-        if link.exists():
-            settings = JsonText(link.read_text(encoding="utf-8-sig")).value
-        settings["security"] = {**settings.get("security", {}), "toolSandboxing": True}
-    except (ValueError, TypeError) as error:
-        raise process.StartError(f"cannot read {link.resolve()}: {error}") from error
-    link.unlink(missing_ok=True)
-    link.write_text(json.dumps(settings), encoding="utf-8")
 
 
 def _remove_if_empty(path: Path) -> None:

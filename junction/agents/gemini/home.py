@@ -6,10 +6,14 @@ It links to all of the user's own, sign-in included, and holds one more extensio
 import json
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
+from junction import process
 from junction.agents.gemini.stored import CONVERSATIONS
+from junction.jsonc import JsonText
 
 TASK_COMMAND = f"/junction-{os.urandom(4).hex()}"
 """A prompt has each `@word` respelt and a file of that name attached. A command's argument stays as it is.
@@ -18,6 +22,7 @@ A project that knew the name could take it.
 """
 EXTENSION = "junction-run"
 EXTENSION_FOLDER = f".gemini/extensions/{EXTENSION}"
+SETTINGS = ".gemini/settings.json"
 FLUSH_SCRIPT = "flush.cjs"
 """Without it, Gemini exits before a long answer is out."""
 
@@ -41,3 +46,18 @@ def set_up_home(home: Path, own: Path, manifest: dict[str, object], *, keeps: bo
             link = home / path.relative_to(own)
             if not link.exists():
                 link.symlink_to(path)
+
+
+@contextmanager
+def changing_settings(home: Path) -> Iterator[dict[str, Any]]:
+    """The temporary home gets a changed copy in place of its link to the user's."""
+    link = home / SETTINGS
+    settings = {}
+    try:
+        if link.exists():
+            settings = JsonText(link.read_text(encoding="utf-8-sig")).value
+        yield settings
+    except (ValueError, TypeError, AttributeError) as error:
+        raise process.StartError(f"cannot read {link.resolve()}: {error}") from error
+    link.unlink(missing_ok=True)
+    link.write_text(json.dumps(settings), encoding="utf-8")

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from junction import process
+from junction import files, process
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli
 from junction.agents.cli.stream import SERVER_NAME
 from junction.agents.events import AgentEvent, Spent
@@ -105,7 +105,17 @@ class OpenCode(Cli):
         commands = {}
         if self.needs_rules:
             commands = command_patterns(self.assignment.agent.allow, self.verify_command)
-        return permissions_for(self.assignment.access, trusted, untrusted, readable, commands)
+        editable = []
+        if self.assignment.run_folder:
+            readable.append(self.assignment.run_folder)
+            editable.append(self._from_the_root(self.assignment.run_folder))
+        return permissions_for(self.assignment.access, trusted, untrusted, readable, editable, commands)
+
+    def _from_the_root(self, folder: Path) -> str:
+        """As its rules for edits name it: from the root of the repository, or else from that of the disk."""
+        cwd = self.assignment.cwd
+        root = files.repository_root(cwd) or cwd.anchor
+        return Path(os.path.relpath(folder, root)).as_posix()
 
     def _config_files(self) -> list[Path]:
         cwd = self.assignment.cwd

@@ -31,11 +31,17 @@ def command_patterns(with_any_arguments: Iterable[str], exact: str | None) -> di
 
 
 def permissions_for(
-    access: str, trusted: Iterable[Path], untrusted: Iterable[Path], readable: list[Path], commands: dict[str, str]
+    access: str,
+    trusted: Iterable[Path],
+    untrusted: Iterable[Path],
+    readable: list[Path],
+    editable: list[str],
+    commands: dict[str, str],
 ) -> dict[str, Any]:
     """The rules in the `trusted` config files hold as they are. The `untrusted` ones can only deny.
 
-    `readable` are folders that it may read wherever they are. `commands` are the rules for its shell.
+    `readable` are folders that it may read wherever they are, and under `edit` it may write in those that are
+    `editable` too. `commands` are the rules for its shell.
     """
     if access == "full":
         return {"*": "allow", "question": "deny"}
@@ -44,6 +50,8 @@ def permissions_for(
     permissions: dict[str, Any] = {"*": "deny"}
     for tool in _TOOLS[access]:
         rules = {"*": "allow"} | _rules(own.get(tool, []))
+        if tool == "edit" and readable:
+            rules = _outside_only_in(editable, rules)
         denied = {pattern: verdict for pattern, verdict in _rules(added.get(tool, [])).items() if verdict == "deny"}
         for pattern, verdict in (_OFF_LIMITS.get(tool, {}) | denied).items():
             rules.pop(pattern, None)  # So that it comes last.
@@ -57,9 +65,16 @@ def permissions_for(
                 permissions["bash"][pattern] = verdict
     if readable:
         permissions["external_directory"] = {f"{folder}/*": "allow" for folder in readable}
-        if access == "edit":
-            permissions["edit"]["../*"] = "deny"
     return permissions
+
+
+def _outside_only_in(folders: list[str], rules: dict[str, str]) -> dict[str, str]:
+    """Leave to read an outside folder would be leave to edit there too."""
+    inside = {pattern: verdict for pattern, verdict in rules.items() if pattern != "../*"}
+    outside = {"../*": "deny"}
+    if rules["*"] == "allow":
+        outside |= {f"{folder}/*": "allow" for folder in folders if folder.startswith("../")}
+    return inside | outside
 
 
 def _rules(settings: list[Any]) -> dict[str, str]:

@@ -17,7 +17,8 @@ from junction.agents.secrets import Secrets
 from junction.config.settings import Agent, Probe
 from junction.failover.policy import Failure
 
-Check = Callable[[Probe, Agent, Secrets], Awaitable[Failure | None]]
+Check = Callable[[Probe, Agent, Secrets], Awaitable["ProbeResult | Failure | None"]]
+"""A check gives a whole result only if it has more to tell than a failure."""
 
 
 class Checker(NamedTuple):
@@ -36,6 +37,8 @@ class ProbeResult:
     latency_ms: float = 0.0
     quota: Quota | None = None
     """What the check has learnt on the way."""
+    has_reached_the_provider: bool = False
+    """The provider has just accepted the account's credential. Only the method `request` has tried a model too."""
 
     @property
     def record(self) -> dict[str, object]:
@@ -71,10 +74,10 @@ def checker_for(kind: str) -> Checker:
             from junction.failover.probes.programs import check_launch
 
             return Checker(check_launch, default_timeout=None, is_free=False)
-        case "request":
-            from junction.failover.probes.request import check_request
+        case "usage":
+            from junction.failover.probes.usage import check_usage
 
-            return Checker(check_request, default_timeout=90.0, is_free=False)
+            return Checker(check_usage, default_timeout=90.0, is_free=False)
         case "all":
             return Checker(_check_all, default_timeout=None, is_free=True)
         case _:
@@ -87,16 +90,18 @@ async def run_probe(probe: Probe, agent: Agent, secrets: Secrets) -> ProbeResult
     probe = replace(probe, timeout=probe.timeout or checker.default_timeout)
     try:
         async with asyncio.timeout(probe.timeout):
-            failure = await checker.check(probe, agent, secrets)
+            found = await checker.check(probe, agent, secrets)
     except TimeoutError:
-        failure = _unfinished(probe, f"timed out after {durations.spell(probe.timeout or 0)}", local_kind="hang")
+        found = _unfinished(probe, f"timed out after {durations.spell(probe.timeout or 0)}", local_kind="hang")
     except Exception as error:  # An address alone can be wrong in a dozen ways, each with its own exception.
         cause = getattr(error, "strerror", None) or getattr(error, "reason", type(error).__name__)
-        failure = _unfinished(probe, str(cause), local_kind="crash")
+        found = _unfinished(probe, str(cause), local_kind="crash")
+    result = found if isinstance(found, ProbeResult) else ProbeResult(probe.kind, found)
+    failure = result.failure
     if failure:
         failure = replace(failure, reason=secrets.redactor.text(failure.reason))
     latency_ms = round((time.monotonic() - started) * 1000, 1)
-    return ProbeResult(probe.kind, failure, latency_ms)
+    return replace(result, failure=failure, latency_ms=latency_ms)
 
 
 def stack_of(agent: Agent) -> tuple[Probe, ...]:
@@ -104,7 +109,7 @@ def stack_of(agent: Agent) -> tuple[Probe, ...]:
     if agent.probes:
         return agent.probes
     if agent.cli:
-        return (Probe("request", Path()),)
+        return (Probe("usage", Path()),)
     return (Probe("launch", Path()),)
 
 
