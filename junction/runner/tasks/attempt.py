@@ -154,6 +154,7 @@ class Attempt:
             inbox=scope.steering.from_now_on(self._rounds, self._steering_passed_on),
             steering=self._opening.steering_to_mail,
             transcripts=self._opening.transcripts,
+            run_folder=scope.stored.files if scope.stored.files.is_dir() else None,
             in_worktree=scope.isolation is not None,
         )
         driver = driver_for(agent.kind)(assignment, self._notice)
