@@ -208,4 +208,8 @@ class Pass:
 
 def _proof(result: ProbeResult) -> str:
     """A `request` probe really reaches the model, so it proves as much as a task does."""
-    return "task" if result.method == "request" else "probe"
+    if result.method == "request":
+        return "task"
+    if result.has_reached_the_provider:
+        return "account"
+    return "probe"

@@ -100,11 +100,18 @@ def decide(
 
 
 def recovered(health: Health, *, proof: str, began: float, now: float) -> Health:
-    """The health after a success. `proof` is `probe`, or `task` for anything that really reached the model."""
+    """The health after a success.
+
+    `proof` is `task` for anything that really reached the model, `account` if the provider has only accepted the
+    credential and told of quota that is left, and otherwise `probe`.
+    """
     rest = health.rest(now)
-    if rest and rest.source == "task" and (proof == "probe" or rest.since > began):
-        return health
-    return Health()
+    if rest is None or rest.source != "task":
+        return Health()
+    is_disproved = proof == "task" or (proof == "account" and rest.kind in ("auth", "quota"))
+    if is_disproved and rest.since <= began:
+        return Health()
+    return health
 
 
 def _streak_after_failure(health: Health, source: str, began: float, now: float) -> int:

@@ -3,11 +3,11 @@
 import click
 
 from junction import files
-from junction.agents.secrets import Secrets
 from junction.cli.common import config_option, warn
 from junction.cli.failover.options import complete, current_settings
 from junction.config import logins
 from junction.errors import JunctionError, UsageError
+from junction.failover.health import HealthTracker
 from junction.process import system
 from junction.text import suggestion
 
@@ -33,7 +33,10 @@ def login_command(name: str, arguments: tuple[str, ...]) -> int:
         raise UsageError(f"`{name}` is not a `cli` agent, so junction knows no sign-in for it")
     if agent.cli not in logins.WAYS:
         raise UsageError(f"junction knows no sign-in for {agent.cli}; run its own")
-    env = complete(Secrets(settings.agents).environment(agent))
+    tracker = HealthTracker(settings, warn)
+    env = complete(tracker.secrets.environment(agent))
+    # Now, since this process becomes the CLI. If the sign-in fails, the next task finds that out again.
+    tracker.accounts.end_rests(agent, lambda rest: rest.kind == "auth")
     if agent.login:
         folder = files.make_folder(logins.folder_of(agent.cli, agent.login))
         folder.chmod(0o700)
