@@ -1,14 +1,12 @@
 import inspect
-import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 from hypothesis import settings
 
 from tests.mock_model import MockModel
-from tests.project import ROOT, Project, need
+from tests.offline.namespace import run_in_a_fork
+from tests.project import Project
 from tests.redis_server import RedisServer
 from tests.workspaces import LINES, shell
 
@@ -20,7 +18,6 @@ PLAIN_PROGRAMS = (
     "sh bash cat echo env false git head mkdir node printf rm seq setsid sleep test touch tr true yes pwd grep "
     "basename chmod cp cut dirname ln ls mv sed tail uname wc"
 )
-INSIDE = "JUNCTION_TESTS_OFFLINE"
 
 
 @pytest.fixture(scope="session")
@@ -114,11 +111,20 @@ def model():
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item):
+    """Run an `offline` test, with its fixtures, inside a network namespace of its own."""
+    if not item.get_closest_marker("offline"):
+        return None
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    for report in run_in_a_fork(item):
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
-    """Run an `offline` test again inside a network namespace of its own, and an `async` test in an event loop."""
-    if pyfuncitem.get_closest_marker("offline") and INSIDE not in os.environ:
-        _run_in_namespace(pyfuncitem.nodeid)
-        return True
+    """Run an `async` test in an event loop."""
     if inspect.iscoroutinefunction(pyfuncitem.obj):
         import asyncio
 
@@ -126,22 +132,3 @@ def pytest_pyfunc_call(pyfuncitem):
         asyncio.run(asyncio.wait_for(pyfuncitem.obj(**arguments), 300))
         return True
     return None
-
-
-def _run_in_namespace(test):
-    path = f"{os.environ['PATH']}:/usr/sbin:/sbin"
-    need(shutil.which("unshare") and shutil.which("ip", path=path), "unshare and ip")
-    need((ROOT / ".tools/.installed").exists(), "the programs that `make test` installs with npm")
-    unshare = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
-    need(subprocess.run([*unshare, "true"]).returncode == 0, "the right to make a network namespace")
-    inner = [sys.executable, "-m", "pytest", "-q", "-m", "", "-p", "no:cacheprovider", test]
-    done = subprocess.run(
-        [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *inner],
-        cwd=ROOT,
-        env={"PATH": path, INSIDE: "1", "CI": "true", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
-    if done.returncode:
-        pytest.fail(done.stdout + done.stderr, pytrace=False)
