@@ -37,6 +37,12 @@ def project(tmp_path, plain_path):
 
 
 @pytest.fixture
+def as_shipped(project):
+    """The real CLIs start as they do for a user, without the shortcuts of `real_clis`."""
+    project.clis_as_shipped = True
+
+
+@pytest.fixture
 def identity(project):
     project.write("../home/.gitconfig", "[user]\nname = u\nemail = u@example.com\n[init]\ndefaultBranch = main\n")
 

@@ -98,6 +98,7 @@ class Project:
         self.env = {"PATH": path, "HOME": str(self.home)}
         if sys.platform == "win32":
             self.env |= {"SYSTEMROOT": os.environ["SYSTEMROOT"], "USERPROFILE": str(self.home)}
+        self.clis_as_shipped = False
         self._started = []
 
     def __truediv__(self, name):

@@ -10,11 +10,19 @@ from datetime import UTC, datetime
 from tests.project import ROOT
 
 ALL = ["claude", "codex", "gemini", "opencode"]
+# These spare a third to a half of the processor time of each start.
+SHORTCUTS = {
+    "GEMINI_CLI_NO_RELAUNCH": "1",  # It would load itself twice, to get a larger heap.
+    "OPENCODE_MODELS_PATH": str(ROOT / "tests/offline/opencode_models.json"),  # It would go through every model.
+    "BUN_JSC_useDFGJIT": "0",  # Optimising costs more than it saves in so short a run.
+}
 
 
 def enable(project):
     assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
     project.env["PATH"] = os.pathsep.join([str(ROOT / ".tools/node_modules/.bin"), project.env["PATH"]])
+    if not project.clis_as_shipped:
+        project.env |= SHORTCUTS
 
 
 def claude(project, server, name="claude", **keys):

@@ -34,6 +34,7 @@ def script_and_access(name, cli, project):
 
 @pytest.mark.parametrize("name", ["work", "denied", "quota", "bad_key"])
 @pytest.mark.parametrize("cli", real_clis.ALL)
+@pytest.mark.usefixtures("as_shipped")
 def test_record(project, model, cli, name):
     project.write("parser.py", "old\n")
     script, access = script_and_access(name, cli, project)

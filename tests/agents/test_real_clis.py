@@ -121,6 +121,7 @@ def test_access_is_the_lower_of_the_agents_and_the_tasks(project, model, cli, ow
 
 
 @each_cli
+@pytest.mark.usefixtures("as_shipped")
 def test_a_hung_cli_is_ended_and_its_arguments_hold_no_token(project, model, cli):
     server = model(fail="hang")
     # The limit also covers start-up, which is slow for these two on a busy machine.
@@ -148,7 +149,14 @@ def test_a_probe_tells_the_kind_of_failure_without_sitting_out_the_retries(proje
 
 @each_cli
 def test_with_one_cli_and_no_config_ask_and_review_work(project, model, cli):
-    server = model(text="All is well.")
+    def script(body):
+        # Gemini first asks which model to take, and asks again for 15 s unless the answer is JSON.
+        if "complexity_score" in json.dumps(body.get("generationConfig")):
+            return {"text": '{"complexity_reasoning": "Easy.", "complexity_score": 1}'}
+        return {"text": "All is well."}
+
+    server = model()
+    server.script = script
     project.env |= agent(cli, project, server)["env"]
     (project.home / "bin").mkdir()
     tools, plain = project.env["PATH"].split(":")

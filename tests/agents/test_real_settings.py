@@ -15,6 +15,7 @@ READING = TASK | {"access": "read"}
 
 
 @each_cli
+@pytest.mark.usefixtures("as_shipped")
 def test_a_prompt_and_a_long_answer_arrive_as_written(project, model, cli):
     project.write("property_utils.py", "an unrelated file")
     project.write("../home/private.txt", "a private file")
