@@ -93,7 +93,7 @@ def url(project, store):
 def pytest_collection_modifyitems(items):
     for item in items:
         is_heavy = any(item.get_closest_marker(name) for name in ("offline", "slow"))
-        if not is_heavy and "project" not in item.fixturenames:
+        if not is_heavy and "plain_path" not in item.fixturenames:
             item.add_marker("fast")
 
 

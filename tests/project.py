@@ -40,6 +40,11 @@ def need(found, what):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
+def slow_except(kept, cases):
+    """Parameters of which the default run has only `kept`. `make test-slow` runs the others."""
+    return [pytest.param(case, marks=() if case in kept else pytest.mark.slow) for case in cases]
+
+
 def wait_until(condition):
     """For what another process does, where there is no event to wait on."""
     deadline = time.monotonic() + PATIENCE

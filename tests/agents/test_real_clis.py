@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests import real_clis
-from tests.project import is_alive, wait_until
+from tests.project import is_alive, slow_except, wait_until
 from tests.real_clis import (
     make_plan,
     read_file,
@@ -186,7 +186,8 @@ def test_a_cli_that_worked_without_the_hub_is_reported(project, model, cli):
     assert run.output == "OK" and "worked without the hub" in run.err
 
 
-@each_cli
+# The recorded streams and the fuzzing give such events to each driver's parser.
+@pytest.mark.parametrize("cli", slow_except(["claude"], real_clis.ALL))
 def test_events_that_a_newer_version_adds_break_nothing(project, model, cli):
     entry = agent(cli, project, model())
     kinds = ["novel", "system", "assistant", "item.completed", "message", "step_finish", "error", "result"]

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests import real_clis
-from tests.project import is_alive, wait_until
+from tests.project import is_alive, slow_except, wait_until
 
 
 def statuses(project, *agents, env=None, config="junction.yaml"):
@@ -123,8 +123,9 @@ def test_a_probe_that_times_out_leaves_no_children(project):
     assert not is_alive((project / "pid").read_text())
 
 
+# A probe of each other CLI passes in test_real_settings.py.
 @pytest.mark.offline
-@pytest.mark.parametrize("cli", real_clis.ALL)
+@pytest.mark.parametrize("cli", slow_except(["opencode"], real_clis.ALL))
 def test_a_cli_is_probed_by_a_real_request_which_ends_a_tasks_rest(project, model, cli):
     server = model(fail="quota")
     project.write("junction.yaml", {"agents": [getattr(real_clis, cli)(project, server)]})

@@ -1,13 +1,29 @@
 import asyncio
 import json
 import re
+from contextlib import ExitStack
 
 import pytest
 from mcp import Client
 
 from tests.hub.wire import MODERN, ToolError, Wire
+from tests.project import Project
+from tests.redis_server import RedisServer
 
 pytestmark = pytest.mark.each_store
+
+
+@pytest.fixture(scope="module", params=["memory", "redis"])
+def shared_url(request, tmp_path_factory, plain_path):
+    """Of a hub that other tests' peers are on too."""
+    project = Project(tmp_path_factory.mktemp("shared"), plain_path)
+    with ExitStack() as held:
+        if request.param == "redis":
+            server = RedisServer(project.home)
+            held.callback(server.stop)
+            project.env["JUNCTION_STORE"] = server.url
+        held.callback(project.end_processes)
+        yield project.serve()
 
 
 async def join(url, number=2, **context):
@@ -95,8 +111,8 @@ async def test_waits_end_on_the_event_or_on_time(url):
     ],
     ids=lambda value: str(value)[:30],
 )
-async def test_a_bad_call_is_refused_and_costs_no_mail(url, tool, arguments, said):
-    a, b = await join(url)
+async def test_a_bad_call_is_refused_and_costs_no_mail(shared_url, tool, arguments, said):
+    a, b = await join(shared_url)
     await b.call("send_message", target_alias=a.alias, message="kept")
 
     with pytest.raises(ToolError, match=re.escape(said)):

@@ -187,8 +187,9 @@ def test_a_worktree_that_its_agent_has_deleted_deletes_nothing(dirty):
     assert "has been deleted" in run.json["error"] and contents(dirty.folder) == before
 
 
-def test_a_landing_that_is_killed_half_way_is_completed(project):
-    shell(project, "git init -q; for n in $(seq 3000); do seq 9 > $n; done; sed -i '$a mine' *[0-8]; git add -A")
+@pytest.mark.parametrize("files", [1000, pytest.param(3000, marks=pytest.mark.slow)])
+def test_a_landing_that_is_killed_half_way_is_completed(project, files):
+    shell(project, f"git init -q; for n in $(seq {files}); do seq 9 > $n; done; sed -i '$a mine' *[0-8]; git add -A")
     shell(project, "git commit -qm x; sed -i '$a mine' *9")
     started = project.launch(ISOLATED, agents=shell_agent("echo once >> $HOME/ran; sed -i 1s/1/one/ [0-9]*"))
     while "one" not in (project / "1").read_text():
@@ -201,7 +202,7 @@ def test_a_landing_that_is_killed_half_way_is_completed(project):
 
     assert project.junction("resume").code == 0 and (project.home / "ran").read_text() == "once\n"
     assert (project / "999").read_bytes() == new + b"later\n"
-    assert [content for _, content in contents(project.folder).values()].count(new) == 2999
+    assert [content for _, content in contents(project.folder).values()].count(new) == files - 1
 
 
 def test_a_landing_that_does_not_fit_changes_nothing_until_there_is_room(project):

@@ -7,13 +7,13 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from tests.project import kill
+from tests.project import kill, slow_except
 from tests.small_disk import small_disk
 from tests.workspaces import contents, shell, what_git_keeps
 
 pytestmark = pytest.mark.usefixtures("identity")
 
-QUICK_SEEDS = 12
+QUICK_SEEDS = [0, 1, 2, 3, 4, 8]  # Each kind of trouble, in a worktree and without one.
 LONG_SEEDS = int(os.environ.get("RANDOM_AGENTS", "60"))
 TRACKED = ["a.txt", "b.nb", "c d.txt", "run.sh", "src/e.py", "src/deep/é.py", "docs/-f.md"]
 UNTRACKED = ["notes.md", "src/new.py", "fresh/idea.txt"]
@@ -100,9 +100,7 @@ def agents_script(chance, *, isolated):
     return "\n".join([*commands, "for n in bulk/*; do echo more >> $n; done; echo done"])
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(QUICK_SEEDS), *(pytest.param(1000 + n, marks=pytest.mark.slow) for n in range(LONG_SEEDS))]
-)
+@pytest.mark.parametrize("seed", slow_except(QUICK_SEEDS, [*range(12), *range(1000, 1000 + LONG_SEEDS)]))
 def test_nothing_of_the_users_is_lost_and_undo_brings_back_the_start(project, seed):
     chance = random.Random(seed)
     trouble, isolated = ["kill", "kill all", "full disk"][seed % 3], seed % 4 != 0
