@@ -9,13 +9,13 @@ demo: .venv/.installed
 	$(BIN)/junction run tour
 
 test: .venv/.dev-installed .tools/.installed
-	$(BIN)/pytest -n 3 -q
+	$(BIN)/pytest -n 3 --dist worksteal -q
 
 test-fast: .venv/.dev-installed
 	$(BIN)/pytest -n 2 -q -m fast
 
 test-slow: .venv/.dev-installed .tools/.installed
-	$(BIN)/pytest -n 3 -q -m slow
+	$(BIN)/pytest -n 3 --dist worksteal -q -m slow
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
