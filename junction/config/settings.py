@@ -9,6 +9,17 @@ from junction.config.addresses import DEFAULT_PORT
 ACCESS_LEVELS = ("read", "edit", "shell", "full")
 NOTIFY_EVENTS = ("succeeded", "failed", "parked", "approval", "takeover")
 
+_VENDORS = {
+    "claude-agent-acp": "claude",
+    "codex-acp": "codex",
+    "gemini": "gemini",
+    "gemini-cli": "gemini",
+    "opencode": "opencode",
+    "opencode-ai": "opencode",
+    "copilot": "copilot",
+}
+"""The CLI behind an ACP program, by the name of the program or of its npm package."""
+
 Command = str | tuple[str, ...]
 """A script for the shell, or a program and its arguments."""
 
@@ -42,6 +53,7 @@ class Agent:
     priority: int = 0
     cli: str | None = None
     run: Command | None = None
+    acp: tuple[str, ...] | None = None
     peer_role: str | None = None
     peer_wait: float = 30.0
     model: str | None = None
@@ -63,6 +75,8 @@ class Agent:
         """How it takes a task. None if it is only watched."""
         if self.cli:
             return self.cli
+        if self.acp:
+            return "acp"
         if self.run:
             return "program"
         if self.peer_role:
@@ -72,11 +86,22 @@ class Agent:
     @property
     def program(self) -> Command | None:
         """The command of an agent that is no known CLI."""
-        return self.run
+        return self.run or self.acp
 
     @property
     def has_an_account(self) -> bool:
         return bool(self.cli or self.program)
+
+    @property
+    def vendor(self) -> str | None:
+        """The CLI that does its work, as far as that is known."""
+        if not self.acp:
+            return self.cli
+        for word in self.acp:
+            name = Path(word).name.partition("@")[0].partition(".")[0]
+            if name not in ("npx", "bunx") and not word.startswith("-"):
+                return _VENDORS.get(name)
+        return None
 
     def takes(self, role: str | None) -> bool:
         """Whether it takes a task with this role. An agent without `roles` takes any."""
@@ -85,8 +110,8 @@ class Agent:
         return role is None or self.roles is None or role in self.roles
 
     def may(self, access: str | None) -> bool:
-        """Whether it can do a task that asks for this access. Only a CLI is held to one."""
-        if self.cli is None or access is None:
+        """Whether it can do a task that asks for this access. A `run` or a `peer` agent has no level."""
+        if access is None or not (self.cli or self.acp):
             return True
         return ACCESS_LEVELS.index(access) <= ACCESS_LEVELS.index(self.access)
 

@@ -73,7 +73,7 @@ def problems(folder, text):
         (AGENT + "steps:\n- broadcast: {message: x, quorum: 2}", (3, 27), "no effect on a `message`"),
         ("agents:\n- {name: a, cli: cluade}", (2, 18), "did you mean `claude`?"),
         ("agents:\n- {name: a}\n- {name: a}", (3, 10), "already an agent"),
-        ("agents:\n- {name: a, run: [a], access: read}", (2, 23), "only on a `cli` agent"),
+        ("agents:\n- {name: a, run: [a], access: read}", (2, 23), "only on a `cli` or an `acp` agent"),
         ("agents:\n- {name: a, run: ['{{ inputs.x }}']}", (2, 19), "not defined here"),
         ("agents:\n- {name: a, env: {K: {from_evn: X}}}", (2, 23), "did you mean `from_env`?"),
         ("agents:\n- {name: a, probes: [tcp: 'h:99999']}", (2, 27), "port"),

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,8 +21,12 @@ from junction.errors import UsageError
 DEFAULT_STREAK_LIMIT = 3
 
 _GATE_KEYS = {"command": {"command", "timeout"}, "laya": {"url", "module_path", "escalate_threshold", "timeout"}}
-_CLI_ONLY_KEYS = {"model", "args", "access", "allow", "login", "reserve", "overage"}
-_AGENT_KINDS = ("cli", "run", "peer")
+_CLI_ONLY_KEYS = {"login", "reserve", "overage"}
+_CLI_AND_ACP_KEYS = {"model", "args", "access", "allow"}
+_AGENT_KINDS = ("cli", "acp", "run", "peer")
+_MARKS_OF_GO = (b"\x04\0\0\0Go\0\0", b"\xff Go build ID: ")
+"""Go's linker puts one of these near the start of a program."""
+_HEAD_BYTES = 32 * 2**10
 
 
 def known_clis() -> list[str]:
@@ -30,7 +35,18 @@ def known_clis() -> list[str]:
 
 
 def installed_clis() -> list[str]:
-    return [cli for cli in known_clis() if shutil.which(cli)]
+    return [cli for cli in known_clis() if _is_installed(cli)]
+
+
+def _is_installed(cli: str) -> bool:
+    path = shutil.which(cli)
+    if path is None or cli != "copilot":
+        return path is not None
+    # AWS has a `copilot` too. That one is written in Go, and GitHub's is not.
+    with suppress(OSError), Path(path).open("rb") as program:
+        head = program.read(_HEAD_BYTES)
+        return not any(mark in head for mark in _MARKS_OF_GO)
+    return False
 
 
 def build_settings(top: Callable[[str], Field], config_path: Path | None, workspace: Path) -> Settings:
@@ -82,7 +98,7 @@ def _identity(agent: Agent) -> str:
         return _digest(agent.probes)
     # PATH may take in the caller's own, which differs under cron.
     variables = sorted((name, value) for name, value in agent.env.items() if name != "PATH")
-    return _digest((agent.cli, agent.run, agent.peer_role, agent.model, agent.args, variables))
+    return _digest((agent.cli, agent.run or agent.acp, agent.peer_role, agent.model, agent.args, variables))
 
 
 def _digest(value: object) -> str:
@@ -170,13 +186,18 @@ def _agent(field: Field, position: int) -> Agent:
         field.refuse_keys(set(kinds[1:]), f"cannot stand beside `{kinds[0]}`; an agent takes its tasks in one way")
     if "cli" not in field:
         field.refuse_keys(_CLI_ONLY_KEYS, "has an effect only on a `cli` agent")
+    if "cli" not in field and "acp" not in field:
+        field.refuse_keys(_CLI_AND_ACP_KEYS, "has an effect only on a `cli` or an `acp` agent")
     peer_wait = values.duration(field["peer"]["wait"])
     if peer_wait is None:
         peer_wait = Agent.peer_wait
-    # A rejected `cli` or `peer` still counts as one, or every task for this agent would be reported too.
+    # A rejected `cli`, `acp` or `peer` still counts as one, or every task for this agent would be reported too.
     cli = None
     if "cli" in field:
         cli = field.get("cli", "?")
+    acp = None
+    if "acp" in field:
+        acp = tuple(values.own_command(field["acp"])) or ("?",)
     peer_role = None
     if "peer" in field:
         peer_role = field["peer"].get("role", "?")
@@ -191,6 +212,7 @@ def _agent(field: Field, position: int) -> Agent:
         priority=field.get("priority", position),
         cli=cli,
         run=run,
+        acp=acp,
         peer_role=peer_role,
         peer_wait=peer_wait,
         model=field.get("model"),

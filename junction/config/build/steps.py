@@ -246,7 +246,7 @@ class StepBuilder:
         if any(agent.takes(role) for agent in self._agents.values()):
             return
         if not role:
-            place.complain("no agent takes tasks; give one of them `cli`, `run` or `peer`")
+            place.complain("no agent takes tasks; give one of them `cli`, `acp`, `run` or `peer`")
             return
         known_roles: set[str] = set()
         for agent in self._agents.values():
@@ -274,7 +274,7 @@ class StepBuilder:
             if name.value not in self._agents:
                 name.complain(f"unknown agent `{name.value}`{suggestion(name.value, self._agents)}")
             elif not self._agents[name.value].kind:
-                name.complain(f"agent `{name.value}` cannot take a task; give it `cli`, `run` or `peer`")
+                name.complain(f"agent `{name.value}` cannot take a task; give it `cli`, `acp`, `run` or `peer`")
 
 
 def _visible_inside(step: Field, before: Visible) -> Visible:
