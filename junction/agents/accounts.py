@@ -18,6 +18,8 @@ _VARIABLES = {
     "codex": rf"(CODEX|OPENAI)_{_OF_A_PROVIDER}|{_CLOUDS}",
     "gemini": rf"(GEMINI|GOOGLE)_{_OF_A_PROVIDER}|{_GOOGLE}",
     "opencode": rf"{_OF_A_PROVIDER}|OPENCODE_(CONFIG|AUTH)\w*|(GITHUB|GITLAB|HF)_TOKEN|{_CLOUDS}",
+    "copilot": r"COPILOT_PROVIDER_(BASE_URL|API_KEY\w*|BEARER_TOKEN)|(COPILOT_)?(GH_TOKEN|GH_HOST|GITHUB_TOKEN)",
+    "acp": rf"{_OF_A_PROVIDER}|{_CLOUDS}",
 }
 """Those that hold a CLI's key or its endpoint."""
 _LARGEST_FILE = 2**20
@@ -26,10 +28,11 @@ _LARGEST_FILE = 2**20
 def identity(cli: str, env: Mapping[str, str], args: Sequence[str], folder: Path, salt: str) -> str:
     """It outlasts the refresh of a token where the CLI stores the account's name. In doubt, it changes."""
     home = Path(env.get("HOME") or Path.home())
-    stored = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}[cli]
+    stored = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode, "copilot": _copilot}
+    signed_in_as = stored[cli](env, home) if cli in stored else None
     credentials = _credentials_among(env, cli)
     named = [_named_by(text, env, folder) for text in [*args, *sorted(credentials.values())]]
-    facts = [salt, cli, credentials, args, named, stored(env, home), _of_the_project(cli, folder)]
+    facts = [salt, cli, credentials, args, named, signed_in_as, _of_the_project(cli, folder)]
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
@@ -101,6 +104,11 @@ def _opencode(env: Mapping[str, str], home: Path) -> object:
         entry = _table(saved, provider)
         accounts[provider] = _pick(entry, "accountId") or _pick(entry, "key", "refresh")
     return [folder, accounts, _opencode_providers(Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "opencode")]
+
+
+def _copilot(env: Mapping[str, str], home: Path) -> object:
+    folder = Path(env.get("COPILOT_HOME") or home / ".copilot")
+    return [folder, _pick(_read(folder / "config.json"), "lastLoggedInUser")]
 
 
 def _opencode_providers(folder: Path) -> object:

@@ -10,6 +10,11 @@ from junction.text import one_line
 
 _PROGRAMS_ON_LINUX = {"claude": ("bwrap", "socat"), "gemini": ("bwrap",)}
 """Codex brings its own."""
+_WITHOUT_ONE = {
+    "opencode": "OpenCode has none",
+    "copilot": "junction does not use that of Copilot CLI",
+    "acp": "an `acp` agent has none",
+}
 _PACKAGES = {"bwrap": "bubblewrap", "socat": "socat"}
 _TRIAL = ("bwrap", "--unshare-all", "--ro-bind", "/", "/", "/bin/sh", "-c", ":")
 _TRIAL_SECONDS = 30
@@ -23,8 +28,8 @@ async def why_it_has_none(cli: str, env: Mapping[str, str]) -> str | None:
 
 
 async def _cause(cli: str, env: Mapping[str, str]) -> str | None:
-    if cli == "opencode":
-        return "OpenCode has none; use `access: edit` with `allow`, or `access: full`"
+    if cli in _WITHOUT_ONE:
+        return f"{_WITHOUT_ONE[cli]}; use `access: edit` with `allow`, or `access: full`"
     if sys.platform == "win32" and cli != "codex":
         return "on Windows only that of Codex can be used"
     if sys.platform != "linux" or cli not in _PROGRAMS_ON_LINUX:

@@ -87,6 +87,8 @@ class Secrets:
         for name, value in agent.env.items():
             if isinstance(value, Secret):
                 env[name] = self._fetched.get(value, MASK)
+        if agent.acp:
+            return identity(agent.vendor or "acp", env, [*agent.acp, *agent.args], folder, salt)
         return identity(agent.cli or "", env, agent.args, folder, salt)
 
     def known_environment(self, agent: Agent) -> dict[str, str] | None:

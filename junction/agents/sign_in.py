@@ -52,7 +52,7 @@ class SignIn:
 def find(cli: str, env: Mapping[str, str]) -> SignIn:
     """Find the CLI's credential from variables and files alone. No value is kept, and no CLI is started."""
     home = Path(env.get("HOME") or Path.home())
-    finder = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}[cli]
+    finder = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode, "copilot": _copilot}[cli]
     return finder(env, home)
 
 
@@ -160,6 +160,16 @@ def _opencode(env: Mapping[str, str], home: Path) -> SignIn:
     if providers:
         return SignIn(stored=f"what it has stored for {', '.join(providers)}")
     return SignIn(first_set(env, "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "OPENCODE_API_KEY"))
+
+
+def _copilot(env: Mapping[str, str], home: Path) -> SignIn:
+    config = _read(Path(env.get("COPILOT_HOME") or home / ".copilot") / "config.json")
+    stored = None
+    if config.get("lastLoggedInUser"):
+        stored = "your GitHub sign-in"
+    if env.get("COPILOT_PROVIDER_BASE_URL"):
+        return SignIn(first_set(env, "COPILOT_PROVIDER_BEARER_TOKEN", "COPILOT_PROVIDER_API_KEY"))
+    return SignIn(first_set(env, "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"), stored)
 
 
 def first_set(env: Mapping[str, str], *names: str) -> str | None:
