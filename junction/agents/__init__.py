@@ -11,6 +11,7 @@ No agent is declared, and no agent CLI is on PATH. Install one, and sign in to i
   npm install -g @openai/codex
   npm install -g @google/gemini-cli
   npm install -g opencode-ai
+  npm install -g @github/copilot
 Or see junction at work with none of them, and no key: junction run tour"""
 
 
@@ -33,6 +34,14 @@ def driver_for(kind: str | None) -> "type[Driver]":
             from junction.agents.opencode import OpenCode
 
             return OpenCode
+        case "copilot":
+            from junction.agents.copilot import Copilot
+
+            return Copilot
+        case "acp":
+            from junction.agents.acp import Acp
+
+            return Acp
         case "program":
             from junction.agents.program import Program
 

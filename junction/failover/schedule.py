@@ -15,7 +15,7 @@ from junction.config.settings import Command, Probe, Settings
 _CARRIED = re.compile(
     r"CLAUDE_CONFIG_DIR|CODEX_HOME|GEMINI_CLI_HOME|XDG_(CONFIG|DATA|STATE|CACHE)_HOME|(HTTPS?|ALL|NO)_PROXY"
     r"|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|(ANTHROPIC|OPENAI|GOOGLE_GEMINI)_BASE_URL|GOOGLE_CLOUD_(PROJECT|LOCATION)"
-    r"|GOOGLE_APPLICATION_CREDENTIALS",
+    r"|GOOGLE_APPLICATION_CREDENTIALS|COPILOT_(HOME|MODEL|OFFLINE|PROVIDER_(BASE_URL|TYPE|WIRE_API))|(COPILOT_)?GH_HOST",
     re.IGNORECASE,
 )
 _ALWAYS_NEEDED = ("git", "node", "bash")
@@ -106,7 +106,7 @@ def _commands(settings: Settings) -> Iterator[Command]:
         if secret.source == "from_command":
             yield secret.reference
     for agent in settings.agents:
-        yield agent.cli or agent.run or ()
+        yield agent.cli or agent.acp or agent.run or ()
         yield from commands_of(agent.probes)
 
 

@@ -46,6 +46,10 @@ def _target(cli: str, project: Path | None) -> _Target:
         case "gemini":
             folder = project or _folder_from("GEMINI_CLI_HOME", home)
             return _Target(folder / ".gemini/settings.json", "mcpServers", {"type": "http"})
+        case "copilot":
+            path = _folder_from("COPILOT_HOME", home / ".copilot") / "mcp-config.json"
+            entry = {"type": "http", "tools": ["*"], "timeout": _LONGEST_CALL_SECONDS * 1000}
+            return _Target(path, "mcpServers", entry)
     assert cli == "opencode"
     folder = project or _folder_from("XDG_CONFIG_HOME", home / ".config") / "opencode"
     path = folder / "opencode.jsonc"
