@@ -70,8 +70,8 @@ async def _problems_of(agent: Agent, tracker: HealthTracker) -> AsyncIterator[st
                 yield f"{error}; it must work with no terminal, and only what `junction cron` sets"
     for program in _missing_programs(agent):
         yield _not_found(program)
-    if agent.cli and agent.access == "shell":
-        cause = await sandboxes.why_it_has_none(agent.cli, _search_path(agent))
+    if agent.kind and agent.access == "shell":
+        cause = await sandboxes.why_it_has_none(agent.kind, _search_path(agent))
         if cause:
             yield cause
 
@@ -110,7 +110,7 @@ def _search_path(agent: Agent) -> Mapping[str, str]:
 
 def _missing_programs(agent: Agent) -> Iterator[str]:
     env = _search_path(agent)
-    own_command = agent.run or ""
+    own_command = agent.acp or agent.run or ""
     if agent.cli:
         own_command = (agent.cli,)
     for command in [own_command, *commands_of(agent.probes)]:

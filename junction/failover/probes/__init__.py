@@ -108,7 +108,7 @@ def stack_of(agent: Agent) -> tuple[Probe, ...]:
     """The probes with which the cron commands check the agent."""
     if agent.probes:
         return agent.probes
-    if agent.cli:
+    if agent.cli or agent.acp:
         return (Probe("usage", Path()),)
     return (Probe("launch", Path()),)
 

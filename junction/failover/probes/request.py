@@ -31,7 +31,7 @@ async def check_request(agent: Agent, secrets: Secrets) -> ProbeResult:
 
     async def ask() -> str:
         with smallest_task(agent, await secrets.environment(agent)) as assignment:
-            return await agents.driver_for(agent.cli)(assignment, notice).work()
+            return await agents.driver_for(agent.kind)(assignment, notice).work()
 
     outcome = await supervisor.watch(ask())
     # If only the task was at fault, the model was reached.
