@@ -70,7 +70,7 @@ def _harmless(request: Request, drill: Drill) -> Settings:
         if model is None or name not in named:
             model = Agent(name)
         agents.append(
-            Agent(name, priority, cli=model.cli, run="stand-in", roles=model.roles, max_parallel=model.max_parallel)
+            Agent(name, priority, cli=model.vendor, run="stand-in", roles=model.roles, max_parallel=model.max_parallel)
         )
     gate = real.gate
     if gate.type != "immediate" or not named:

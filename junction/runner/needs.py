@@ -57,7 +57,7 @@ def may_write(step: Step, settings: Settings) -> bool:
 
 
 def task_may_write(task: Task, settings: Settings) -> bool:
-    """Only a CLI is held to `read`."""
+    """Only a CLI is held to `read`. An `acp` agent is so only if it asks."""
     if task.worktree or task.verify:
         return True
     if task.agents:

@@ -73,7 +73,7 @@ def _pending(steps: Iterable[Step]) -> dict[str, dict[str, object]]:
 def _warn_of_few_vendors(entered: Recipe, scope: Scope) -> None:
     """Before the work is paid for."""
     picky = [step.id for step in entered.walk() if isinstance(step.action, recipe.Task) and step.action.unlike]
-    vendors = {agent.cli or agent.name for agent in scope.settings.agents if agent.kind}
+    vendors = {agent.vendor or agent.name for agent in scope.settings.agents if agent.kind}
     if picky and len(vendors) < 3:
         warning = f"no agent will be left for `{picky[0]}`, which needs one on another CLI"
         if len(vendors) == 2:

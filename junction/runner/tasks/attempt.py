@@ -62,7 +62,7 @@ class Attempt:
         agent = self._agent
         prompt = self._opening.prompt
         scope.record(
-            events.AttemptStarted(scope.label, prompt, agent.name, agent.cli, self._seat, self._log.transcript_name)
+            events.AttemptStarted(scope.label, prompt, agent.name, agent.vendor, self._seat, self._log.transcript_name)
         )
         self._quota.tell()
         outcome: Outcome | None = None

@@ -29,9 +29,9 @@ def independence_of(agent: Agent, attempts: list[AttemptRecord]) -> Independence
 
 
 def _of_an_outsider(agent: Agent, authors_clis: set[str | None]) -> Independence:
-    if agent.cli and agent.cli in authors_clis:
+    if agent.vendor and agent.vendor in authors_clis:
         return Independence(2, "another agent on the same CLI")
-    are_all_vendors_known = agent.cli and authors_clis and None not in authors_clis
+    are_all_vendors_known = agent.vendor and authors_clis and None not in authors_clis
     if are_all_vendors_known:
         return Independence(0, "another vendor")
     return Independence(1, "another agent")

@@ -39,11 +39,12 @@ def is_refused(model: str, failure: Failure) -> bool:
 
 
 def _template_for(agent: Agent, model: str | Mapping[str, str], first_cli: str | None) -> str:
-    if agent.cli is None:
+    cli = _cli_of(agent)
+    if cli is None:
         return ""
     if not isinstance(model, str):
-        return model.get(agent.name) or model.get(agent.cli, "")
-    if agent.cli == first_cli:
+        return model.get(agent.name) or model.get(cli, "")
+    if cli == first_cli:
         return model
     return ""
 
@@ -52,8 +53,15 @@ def _first_cli(task: Task, able: list[Agent], scope: Scope) -> str | None:
     """A model's name belongs to one vendor. Which that is must not depend on who is active, resting or installed."""
     if not task.agents:
         first = next(agent for agent in scope.settings.agents if agent in able)
-        return first.cli
+        return _cli_of(first)
     named = scope.settings.agent(task.agents[0])
     if named is None:  # It is the name of a CLI that is not installed.
         return task.agents[0]
-    return named.cli
+    return _cli_of(named)
+
+
+def _cli_of(agent: Agent) -> str | None:
+    """None for an agent that has no `model`."""
+    if agent.acp and not agent.vendor:
+        return " ".join(agent.acp)
+    return agent.vendor

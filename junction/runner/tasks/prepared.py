@@ -66,7 +66,8 @@ class PreparedTask:
     def may_have_caused(self, failure: Failure, agent: Agent) -> bool:
         """By a setting that the agent does not have at other tasks. Then it must stay ready for those."""
         has_added_a_sandbox = self.access_of(agent) == "shell" and agent.access == "full"
-        return failure.kind == "config" and (has_added_a_sandbox or agent.name in self.models)
+        relies_on_its_asking = bool(agent.acp) and self.access_of(agent) == "read" and agent.access != "read"
+        return failure.kind == "config" and (has_added_a_sandbox or relies_on_its_asking or agent.name in self.models)
 
 
 def prepare(task: Task, scope: Scope) -> PreparedTask:
@@ -118,7 +119,7 @@ def _unlike(task: Task, able: list[Agent], scope: Scope) -> list[Agent]:
             authors.add(name)
             if cli:
                 vendors.add(cli)
-    unlike = [agent for agent in able if agent.name not in authors and agent.cli not in vendors]
+    unlike = [agent for agent in able if agent.name not in authors and agent.vendor not in vendors]
     if not unlike:
         raise JunctionError(
             f"no agent is left that is unlike those that worked on `{'`, `'.join(task.unlike)}` "
