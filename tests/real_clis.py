@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from tests.project import ROOT
 
-ALL = ["claude", "codex", "gemini", "opencode"]
+ALL = ["claude", "codex", "gemini", "opencode", "copilot"]
 # These spare a third to a half of the processor time of each start.
 SHORTCUTS = {
     "GEMINI_CLI_NO_RELAUNCH": "1",  # It would load itself twice, to get a larger heap.
@@ -85,10 +85,33 @@ def opencode(project, server, name="opencode", **keys):
     return {"name": name, "cli": "opencode", "model": "anthropic/claude-sonnet-4-5", "env": env, **keys}
 
 
+def copilot(project, server, name="copilot", **keys):
+    enable(project)
+    env = {
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_PROVIDER_TYPE": "anthropic",
+        "COPILOT_PROVIDER_BASE_URL": server.url,
+        "COPILOT_PROVIDER_API_KEY": "dummy",
+        "COPILOT_MODEL": "claude-sonnet-4.5",
+        "XDG_CACHE_HOME": str(ROOT / ".tools/cache"),  # Or it unpacks over 200 MB into each test's home.
+    }
+    return {"name": name, "cli": "copilot", "model": "claude-sonnet-4.5", "env": env, **keys}
+
+
+def over_acp(agent):
+    """The same CLI as an `acp` agent."""
+    cli = agent.pop("cli")
+    if cli == "copilot":  # With a provider of one's own, it offers no choice.
+        del agent["model"]
+    return agent | {"acp": [cli, "acp" if cli == "opencode" else "--acp"]}
+
+
 def write_file(cli, path, text):
     """The tool call with which a model would write a file."""
     if cli == "codex":
         return {"tool": "exec_command", "args": {"cmd": f"printf {text} > '{path}'", "login": False}}
+    if cli == "copilot":
+        return {"tool": "create", "args": {"path": str(path), "file_text": text}}
     tool = {"claude": "Write", "gemini": "write_file", "opencode": "write"}[cli]
     return {"tool": tool, "args": {"filePath" if cli == "opencode" else "file_path": str(path), "content": text}}
 
@@ -96,6 +119,8 @@ def write_file(cli, path, text):
 def read_file(cli, path):
     if cli == "codex":
         return run_command(cli, f"cat '{path}'")
+    if cli == "copilot":
+        return {"tool": "view", "args": {"path": str(path)}}
     tool = {"claude": "Read", "gemini": "read_file", "opencode": "read"}[cli]
     return {"tool": tool, "args": {"filePath" if cli == "opencode" else "file_path": str(path)}}
 
@@ -106,6 +131,8 @@ def edit_file(cli, path, old, new):
         return run_command(cli, f"apply_patch <<'END'\n{patch}\nEND")
     if cli == "opencode":
         return {"tool": "edit", "args": {"filePath": str(path), "oldString": old, "newString": new}}
+    if cli == "copilot":
+        return {"tool": "edit", "args": {"path": str(path), "old_str": old, "new_str": new}}
     arguments = {"file_path": str(path), "old_string": old, "new_string": new}
     if cli == "gemini":
         return {"tool": "replace", "args": arguments | {"instruction": "Replace it."}}
@@ -115,13 +142,15 @@ def edit_file(cli, path, old, new):
 def run_command(cli, command):
     if cli == "codex":
         return {"tool": "exec_command", "args": {"cmd": command, "login": False}}
-    tool = {"claude": "Bash", "gemini": "run_shell_command", "opencode": "bash"}[cli]
+    tool = {"claude": "Bash", "gemini": "run_shell_command", "opencode": "bash", "copilot": "bash"}[cli]
     return {"tool": tool, "args": {"command": command, "description": "Run it"}}
 
 
 def make_plan(cli, done, to_do):
     """The calls with which a model would write down a plan of two items. The agent needs `with_a_plan_tool`."""
     items = [(done, "completed"), (to_do, "pending")]
+    if cli == "copilot":  # It keeps its plan in a database.
+        return []
     if cli == "claude":
         created = [{"tool": "TaskCreate", "args": {"subject": text, "description": text}} for text, _ in items]
         return [*created, {"tool": "TaskUpdate", "args": {"taskId": "1", "status": "completed"}}]

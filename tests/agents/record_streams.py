@@ -49,6 +49,8 @@ def test_record(project, model, cli, name):
     (RECORDED / cli).mkdir(parents=True, exist_ok=True)
     for stream in ("out", "err"):
         text = (project.home / stream).read_text()
+        text = text.replace(str((ROOT / ".tools").resolve()), str(ROOT / ".tools"))
+        text = re.sub(r'(?m)^\{"type":"assistant.tool_call_delta".*\n', "", text)  # They hold paths in pieces.
         for path, neutral in [(project.folder, "/project"), (project.home, "/home/user"), (ROOT, "/junction")]:
             text = text.replace(str(path), neutral).replace(str(path)[1:], neutral[1:])
             text = text.replace(re.sub(r"[^A-Za-z0-9]", "-", str(path)), neutral.replace("/", "-"))

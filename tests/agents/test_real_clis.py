@@ -48,9 +48,9 @@ def test_a_quota_failure_in_mid_task_is_taken_over(project, model, first, second
     assert run.output == "Mended."
     assert run.attempts("work") == [(first, "quota"), (second, "ok")]
     assert (project / "parser.py").read_text() == "half"
+    assert first == "copilot" or "- [x] Read the lexer\n- [ ] Count the tabs" in standby.first_prompt
     for told in (
         f"taking over a task from {first}",
-        "- [x] Read the lexer\n- [ ] Count the tabs",
         "The lexer drops tabs.",
         "; exit 3` failed (exit 3)\n  | AssertionError: 4 != 8",
         "`echo fine` ok",

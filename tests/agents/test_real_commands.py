@@ -87,6 +87,22 @@ def test_a_script_is_run_by_one_word_also_in_a_resumed_conversation(project, mod
     assert all(f"`junction-verify`.\n```\n{script}\n```" in server.first_prompt for server in servers.values())
 
 
+def test_copilot_whose_rules_name_only_programs_gets_no_more_than_the_others(project, model):
+    install(project, "check", "pytest", "pytest-x", "npm")
+    allowed = ["junction-verify", "pytest -q", "junction-run npm run lint -- x"]
+    refused = ["check all x", "pytest-x", "pytest && npm", "pytest > ../out", "npm install", "junction-run npm run x"]
+    steps = [run_command("copilot", command) for command in [*allowed, *refused]]
+    server = model(steps=[*steps, write_file("copilot", project / ".git/hooks/pre-commit", "x")])
+    project.commit_all()
+    copilot = agent("copilot", project, server, allow=["pytest", "npm run lint"])
+
+    run = project.run(TASK | {"verify": "check all"}, agents=[copilot], env={"COPILOT_ALLOW_ALL": "true"})
+
+    assert ran(project, "copilot") == ["check all", "pytest -q", "npm run lint -- x"]
+    assert "`junction-run npm run lint`" in server.first_prompt and 'allow: ["npm install"]' in run.err
+    assert not (project / "../out").exists() and not (project / ".git/hooks/pre-commit").exists()
+
+
 @pytest.fixture
 def outside(project):
     """A folder with the tests' programs. The sandboxes hide /tmp, or let a command write there."""

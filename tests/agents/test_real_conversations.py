@@ -88,7 +88,7 @@ def test_steering_arrives_after_the_running_call_and_breaks_nothing_off(project,
     assert steered.out == "passed on to work\n"
     assert (run.output, run.attempts("work")) == ("Mended.", [(cli, "ok")]) and (project / "ended").exists()
     assert server.prompts[-1].count("Leave $HOME's {{ api }} alone.") == 1
-    if cli != "opencode":  # That one is interrupted, which may be just after its next request.
+    if cli not in ("opencode", "copilot"):  # These are interrupted, which may be just after their next request.
         assert "alone." in server.prompts[1] and len(server.prompts) == 3
     assert f"{cli} got the steering" in project.junction("logs").out
 

@@ -62,6 +62,7 @@ def test_a_cli_that_was_set_up_reaches_the_hub(project, model, cli):
         "codex": "codex exec -c mcp_servers.junction.required=true --dangerously-bypass-approvals-and-sandbox hi",
         "gemini": "gemini -p hi --yolo",
         "opencode": "opencode run hi --title x",
+        "copilot": "copilot -p hi --allow-tool=junction",
     }[cli].split()
     assert project.junction("setup", cli).code == 0
 

@@ -116,7 +116,7 @@ def test_a_retry_goes_on_in_the_same_conversation(project, model, cli):
 @pytest.mark.offline
 @pytest.mark.parametrize("cli", real_clis.ALL)
 def test_a_lost_conversation_is_begun_again(project, model, cli):
-    verify = "test -e once || { touch once; cd; rm -rf .claude/projects .codex/s* .gemini/tmp .local; false; }"
+    verify = "test -e once || { touch once; cd; rm -rf .claude/projects .codex/s* .gemini/tmp .local .copilot; false; }"
     agents = [getattr(real_clis, cli)(project, model()), project.agent("standby", ECHO)]
 
     run = project.run({"id": "a", "prompt": "x", "verify": verify}, agents=agents)
