@@ -61,6 +61,11 @@ WAYS = {
             "OPENROUTER_API_KEY",
         ),
     ),
+    "copilot": Way(
+        command=("copilot", "login"),
+        folder_variable="COPILOT_HOME",
+        rivals=("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL"),
+    ),
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests import real_clis
+from tests.project import slow_except
 from tests.real_clis import read_file, write_file
 
 pytestmark = pytest.mark.offline
@@ -16,8 +17,12 @@ def in_the_run_folder(request, name):
     return Path(json.loads('"' + re.search(r"Look in <(.*?)>", request)[1] + '"'), name)
 
 
-@pytest.mark.parametrize(("cli", "worktree"), [*((cli, True) for cli in real_clis.ALL), ("gemini", False)])
-def test_an_agent_reads_and_writes_there(project, model, cli, worktree):
+CASES = [*((cli, True) for cli in real_clis.ALL), ("gemini", False)]
+
+
+@pytest.mark.parametrize("case", slow_except(CASES[:2], CASES), ids=str)
+def test_an_agent_reads_and_writes_there(project, model, case):
+    cli, worktree = case
     project.commit_all()
     steps = [
         lambda request, _: read_file(cli, in_the_run_folder(request, "given")),

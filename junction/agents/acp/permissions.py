@@ -26,7 +26,10 @@ class Permissions:
         self._assignment = assignment
         self._folder = Path(os.path.realpath(assignment.cwd))
         readable = files.up_to_repository_root(assignment.cwd) + [copy.path.parent for copy in assignment.transcripts]
-        self._readable = [Path(os.path.realpath(folder)) for folder in readable]
+        self._writable = [self._folder]
+        if assignment.run_folder:
+            self._writable.append(Path(os.path.realpath(assignment.run_folder)))
+        self._readable = [Path(os.path.realpath(folder)) for folder in readable] + self._writable
         # What is written there runs as a command.
         self._off_limits = {".git"}
         vendor = assignment.agent.vendor
@@ -66,9 +69,8 @@ class Permissions:
     def _may_edit(self, path: str) -> bool:
         # An agent may take `..` out of a path before it follows the links in it, or after.
         for place in (self._real(path), self._real(os.path.normpath(path))):
-            if not place.is_relative_to(self._folder):
-                return False
-            if any(name.lower() in self._off_limits for name in place.relative_to(self._folder).parts):
+            inside = [place.relative_to(folder) for folder in self._writable if place.is_relative_to(folder)]
+            if not inside or any(name.lower() in self._off_limits for name in inside[0].parts):
                 return False
         return True
 

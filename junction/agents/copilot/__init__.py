@@ -92,6 +92,8 @@ class Copilot(Cli):
             return ["--allow-all"]
         arguments = ["--disallow-temp-dir", f"--allow-tool={SERVER_NAME}"]
         arguments += [f"--add-dir={copy.path.parent}" for copy in assignment.transcripts]
+        if assignment.run_folder:
+            arguments.append(f"--add-dir={assignment.run_folder}")
         if self.is_reading:
             return [*arguments, "--deny-tool=write", "--deny-tool=shell"]
         programs = [command for command in assignment.agent.allow if " " not in command]

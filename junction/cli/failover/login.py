@@ -31,8 +31,6 @@ def login_command(name: str, arguments: tuple[str, ...]) -> int:
         raise UsageError(f"unknown agent `{name}`{suggestion(name, known_names)}")
     if agent.cli is None:
         raise UsageError(f"`{name}` is not a `cli` agent, so junction knows no sign-in for it")
-    if agent.cli not in logins.WAYS:
-        raise UsageError(f"junction knows no sign-in for {agent.cli}; run its own")
     tracker = HealthTracker(settings, warn)
     env = complete(tracker.secrets.environment(agent))
     # Now, since this process becomes the CLI. If the sign-in fails, the next task finds that out again.

@@ -10,13 +10,15 @@ from junction.agents.cli import windows
 from junction.agents.quota import Quota
 from junction.agents.secrets import SecretError, Secrets
 from junction.config.settings import Agent, Probe
-from junction.failover.policy import Failure
+from junction.failover.policy import Failure, HeldBack
 from junction.failover.probes import ProbeResult, run_probe
 from junction.failover.probes.request import check_request, smallest_task
 
 
 async def check_usage(probe: Probe, agent: Agent, secrets: Secrets) -> ProbeResult:
-    result = await look_up(agent, secrets)
+    result = None
+    if agent.cli:
+        result = await look_up(agent, secrets)
     if result and (result.failure or await _is_its_endpoint_open(agent, secrets)):
         return result
     return await check_request(agent, secrets)
@@ -47,7 +49,8 @@ def _limit(quota: Quota, agent: Agent) -> Failure | None:
         return None
     reason = f"its {windows.title(spent[-1])} window is used up"
     if quota.overage_until:
-        reason += ", and more would be billed; `overage: true` allows that"
+        # That is for each agent to allow, so it is no rest of the account's.
+        return HeldBack("quota", f"{reason}, and more would be billed; `overage: true` allows that")
     resets_at = windows.last_reset(spent)
     if resets_at is None:
         return Failure("quota", reason)
