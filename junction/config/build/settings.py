@@ -232,10 +232,7 @@ def _agent(field: Field, position: int) -> Agent:
 def _login_variables(agent: Field) -> dict[str, str | None]:
     cli = agent.get("cli")
     login = agent.get("login")
-    if not (cli and login):
-        return {}
-    if cli not in logins.WAYS:
-        agent["login"].complain(f"junction cannot keep separate logins of {cli}")
+    if not (cli and login and cli in logins.WAYS):
         return {}
     folder_variable = logins.WAYS[cli].folder_variable
     agent["env"].refuse_keys({folder_variable}, "cannot stand beside `login`, which sets that variable")

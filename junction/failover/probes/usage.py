@@ -48,13 +48,12 @@ def _limit(quota: Quota, agent: Agent) -> Failure | None:
     if not spent or (quota.overage_until and agent.overage):
         return None
     reason = f"its {windows.title(spent[-1])} window is used up"
+    resets_at = windows.last_reset(spent)
+    retry_after = resets_at and resets_at - now
     if quota.overage_until:
         # That is for each agent to allow, so it is no rest of the account's.
-        return HeldBack("quota", f"{reason}, and more would be billed; `overage: true` allows that")
-    resets_at = windows.last_reset(spent)
-    if resets_at is None:
-        return Failure("quota", reason)
-    return Failure("quota", reason, resets_at - now)
+        return HeldBack("quota", f"{reason}, and more would be billed; `overage: true` allows that", retry_after)
+    return Failure("quota", reason, retry_after)
 
 
 async def _is_its_endpoint_open(agent: Agent, secrets: Secrets) -> bool:
