@@ -129,15 +129,21 @@ class Codex(Cli):
         return self.assignment.cwd / (self.assignment.env.get("CODEX_HOME") or self.home / ".codex")
 
 
-def _hook_arguments(command: str) -> list[str]:
-    """Codex runs a hook only if it is given the hash of its definition, defaults included. This trusts no other."""
-    hook = {"type": "command", "command": command, "timeout": 600, "async": False}
-    definition = {"event_name": "post_tool_use", "hooks": [hook]}
+def trusted_hash(event_name: str, hook: dict[str, object], matcher: str | None = None) -> str:
+    """Codex runs a hook only if it is given this hash of its definition, defaults included."""
+    definition = {"event_name": event_name, "hooks": [{"timeout": 600, "async": False} | hook]}
+    if matcher:
+        definition["matcher"] = matcher
     canonical = json.dumps(definition, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    digest = hashlib.sha256(canonical.encode()).hexdigest()
+    return f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}"
+
+
+def _hook_arguments(command: str) -> list[str]:
+    """They trust no other hook."""
+    digest = trusted_hash("post_tool_use", {"type": "command", "command": command})
     quoted = json.dumps(command, ensure_ascii=False)
     hooks = f'hooks.PostToolUse=[{{hooks=[{{type="command",command={quoted}}}]}}]'
-    trust = f'hooks.state={{"{_HOOK_KEY}"={{trusted_hash="sha256:{digest}"}}}}'
+    trust = f'hooks.state={{"{_HOOK_KEY}"={{trusted_hash="{digest}"}}}}'
     return ["-c", hooks, "-c", trust]
 
 

@@ -12,6 +12,7 @@ from junction import files, process
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli
 from junction.agents.cli.stream import SERVER_NAME
 from junction.agents.events import AgentEvent, Spent
+from junction.agents.opencode import plugin
 from junction.agents.opencode.permissions import command_patterns, permissions_for
 from junction.agents.opencode.stream import OpenCodeStream
 from junction.jsonc import JsonText
@@ -156,4 +157,5 @@ def _configs_in(folder: Path) -> list[Path]:
 def _plugins_in(folder: Path) -> list[Path]:
     """The plugins themselves, and the config files that name any."""
     naming = [path for path in _configs_in(folder) if re.search(_NAMES_A_PLUGIN, path.read_bytes())]
-    return [*folder.glob(".opencode/plugin*/*.[jt]s"), *naming]
+    plugins = [path for path in folder.glob(".opencode/plugin*/*.[jt]s") if not plugin.is_junctions(path)]
+    return [*plugins, *naming]

@@ -52,7 +52,7 @@ class OpenCodeStream(Stream):
                 yield from self._end_of_step(line["part"])
             case "error":
                 yield events.Ended(None)
-                error = _error(line["error"])
+                error = error_text(line["error"])
                 if _SEE_THE_LOG not in error:
                     yield events.Erred(error)
 
@@ -95,7 +95,7 @@ def _call(part: Json) -> Events:
         yield events.Denied(call.tool, call.subject, needs, can_be_listed=call.action == "run")
 
 
-def _error(error: Json) -> str:
+def error_text(error: Json) -> str:
     data = error.get("data") or {}
     headers = data.get("responseHeaders") or {}
     parts = [error.get("name"), data.get("responseBody") or data.get("message")]
