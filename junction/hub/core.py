@@ -14,7 +14,7 @@ from junction.hub import aliases
 from junction.hub.errors import NOT_REGISTERED, TOO_LARGE, Refusal, StoreDown
 from junction.hub.store import Event, Message, Peer, Store
 from junction.hub.store.memory import MemoryStore
-from junction.hub.token import new_secret
+from junction.hub.token import is_watch_key, new_secret
 from junction.hub.waiting import Call, Mail, Waiters
 from junction.text import one_line
 
@@ -221,6 +221,29 @@ class Hub:
             if self._deliveries.get(peer.alias) is call:
                 del self._deliveries[peer.alias]
             self.waiters.wake(peer.alias)
+
+    async def watch(self, alias: str, key: str, known: str, seconds: float) -> str:
+        """Wait until the inbox's mark is not the `known` one, and return it. This takes no mail, and shows none."""
+
+        async def other_mark() -> list[str]:
+            mark = await self._inbox_mark(alias, key)
+            if mark == known:
+                return []
+            return [mark]
+
+        marks = await self.waiters.until(other_mark, Call(), seconds, (alias,))
+        await self.store.touch(alias)
+        return next(iter(marks), known)
+
+    async def _inbox_mark(self, alias: str, key: str) -> str:
+        """It changes whenever mail comes or is read, and is empty if the inbox is."""
+        peer = await self.store.get(alias)
+        if peer is None or peer.away or not is_watch_key(key, peer.secret):
+            raise Refusal("No peer on this hub has that alias and that key.")
+        oldest = await self.store.peek(alias, 1)
+        if not oldest:
+            return ""
+        return f"{oldest[0].id}+{await self.store.inbox_size(alias)}"
 
     async def _acknowledge(self, alias: str, ids: list[str], keep: bool) -> None:
         self._owed[alias] = ids, keep

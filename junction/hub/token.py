@@ -16,6 +16,15 @@ def new_secret() -> str:
     return TOKEN_PREFIX + os.urandom(24).hex()
 
 
+def watch_key(session_id: str) -> str:
+    """With this, a peer's hook can learn that mail waits. It can neither read nor send with it."""
+    return hmac.digest(session_id.encode(errors="replace"), b"watch", "sha256").hex()
+
+
+def is_watch_key(offered: str, session_id: str) -> bool:
+    return hmac.compare_digest(offered.encode(errors="replace"), watch_key(session_id).encode())
+
+
 def hub_token() -> str:
     """Read the token from the environment, or else from the user's state folder, where it is made on first use."""
     token = os.environ.get(HUB_TOKEN_VARIABLE, "").strip()

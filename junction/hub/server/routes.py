@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -11,6 +12,7 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from junction.config.addresses import is_loopback
+from junction.hub import MAX_WAIT_SECONDS
 from junction.hub.core import Hub, timestamp
 from junction.hub.errors import Refusal, StoreDown
 from junction.hub.seats import LocalSeats
@@ -34,6 +36,7 @@ class Routes:
                 Route("/health", self._health),
                 Route("/status", self._status),
                 Route("/events", self._events),
+                Route("/watch", self._watch, methods=["POST"]),
                 Route("/seats/{operation}", self._seat_operation, methods=["POST"]),
                 *page,
             ]
@@ -48,6 +51,21 @@ class Routes:
     async def _events(self, request: Request) -> Response:
         snapshot = await self._snapshot()
         return _EventStream(self._hub, snapshot, _hub_token_in(request))
+
+    async def _watch(self, request: Request) -> Response:
+        body = None
+        with suppress(ValueError, RecursionError, ClientDisconnect):
+            body = await request.json()
+        match body:
+            case {"alias": str(alias), "key": str(key), "known": str(known), "wait_seconds": int(seconds)}:
+                try:
+                    mark = await self._hub.watch(alias, key, known, min(seconds, MAX_WAIT_SECONDS))
+                except StoreDown:
+                    raise
+                except Refusal as refusal:
+                    return JSONResponse({"error": str(refusal), "gone": True}, 404)
+                return JSONResponse({"mark": mark})
+        return error_response(400, "The body must be a JSON object with alias, key, known and wait_seconds.")
 
     async def _seat_operation(self, request: Request) -> Response:
         if _hub_token_in(request) is None:
