@@ -15,3 +15,15 @@ def test_editing_json_changes_just_that_member(data, name, value, indent):
 
     assert json.loads(edited.text) == data | {name: value}
     assert json.loads(edited.without_member((name,)).text) == {key: item for key, item in data.items() if key != name}
+
+
+@given(st.lists(values, max_size=3), keys, st.sampled_from([None, 2]), st.data())
+def test_a_list_gains_and_loses_just_one_item(items, value, indent, data):
+    text = json.dumps({"a": items}, indent=indent)
+    position = data.draw(st.integers(0, len(items)))
+
+    edited = JsonText(text).with_last_item(("a",), value)
+
+    assert edited.without_member(("a", len(items))).text == text
+    items = [*items, value]
+    assert json.loads(edited.without_member(("a", position)).text) == {"a": items[:position] + items[position + 1 :]}
