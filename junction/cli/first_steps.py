@@ -71,7 +71,7 @@ def _agents_yaml(clis: list[str]) -> str:
 @port_option
 @config_option
 def setup_command(cli: str, user: bool, remove: bool, url: str | None, port: int | None) -> None:
-    """Connect an agent CLI to the lasting hub. Everything else in its config stays as it is.
+    """Connect an agent CLI to the lasting hub, so that mail wakes it. Its other settings stay as they are.
 
     \b
     Example:

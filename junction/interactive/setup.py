@@ -1,21 +1,20 @@
-"""Connecting a CLI that a person has open to the lasting hub, by an entry in its own config file."""
+"""Connecting a CLI that a person has open to the lasting hub, by an entry in its own config file, hooks and skills."""
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
-from junction import files
-from junction.errors import UsageError
+from junction.interactive.installing import hooks
+from junction.interactive.installing.changes import Change, Edit, edited, unless_empty, without_member
+from junction.interactive.installing.skills import skill_changes
 from junction.jsonc import JsonText
 
 ENTRY_NAME = "junction"
 _LONGEST_CALL_SECONDS = 150
-_BYTE_ORDER_MARK = "\ufeff"
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class _Target:
     entry: dict[str, Any]
     """What junction's entry holds besides the URL."""
     skills: Path | None = None
-    """The folder for junction's skills, if the CLI takes any."""
+    """The folder for junction's skills, if the CLI takes any. Its parent is the CLI's own folder."""
 
 
 def _target(cli: str, project: Path | None) -> _Target:
@@ -42,21 +41,23 @@ def _target(cli: str, project: Path | None) -> _Target:
             return _Target(path, "mcpServers", {"type": "http"}, skills)
         case "codex":
             path = _folder_from("CODEX_HOME", home / ".codex") / "config.toml"
-            return _Target(path, "mcp_servers", {"tool_timeout_sec": _LONGEST_CALL_SECONDS})
+            return _Target(path, "mcp_servers", {"tool_timeout_sec": _LONGEST_CALL_SECONDS}, path.parent / "skills")
         case "gemini":
             folder = project or _folder_from("GEMINI_CLI_HOME", home)
-            return _Target(folder / ".gemini/settings.json", "mcpServers", {"type": "http"})
+            return _Target(folder / ".gemini/settings.json", "mcpServers", {"type": "http"}, folder / ".gemini/skills")
         case "copilot":
             path = _folder_from("COPILOT_HOME", home / ".copilot") / "mcp-config.json"
             entry = {"type": "http", "tools": ["*"], "timeout": _LONGEST_CALL_SECONDS * 1000}
-            return _Target(path, "mcpServers", entry)
+            return _Target(path, "mcpServers", entry, path.parent / "skills")
     assert cli == "opencode"
     folder = project or _folder_from("XDG_CONFIG_HOME", home / ".config") / "opencode"
     path = folder / "opencode.jsonc"
     if not path.exists():
         path = folder / "opencode.json"
     entry = {"type": "remote", "oauth": False, "timeout": _LONGEST_CALL_SECONDS * 1000}
-    return _Target(path, "mcp", entry)
+    if project:
+        return _Target(path, "mcp", entry, project / ".opencode/skills")
+    return _Target(path, "mcp", entry, folder / "skills")
 
 
 def _folder_from(variable: str, default: Path) -> Path:
@@ -64,49 +65,61 @@ def _folder_from(variable: str, default: Path) -> Path:
 
 
 def connect(cli: str, project: Path | None, url: str | None) -> Iterator[str]:
-    """Add junction's entry to a CLI's config, or remove it if there is no URL. Yields lines that say what it did.
+    """Add junction to a CLI's settings, or remove it if there is no URL. Yields lines that say what it did.
 
-    Without a project, it changes the config that holds for all the user's projects.
+    Without a project, it changes the settings that hold for all the user's projects.
     """
+    # All are worked out first, so that a file that cannot be understood leaves the others alone too.
+    changes = list(_changes(cli, project, url))
+    for change in changes:
+        change.make()
+        if change.outcome:
+            yield f"{change.path}: {change.outcome}"
+
+
+def _changes(cli: str, project: Path | None, url: str | None) -> Iterator[Change]:
     target = _target(cli, project)
-    outcome = _update_config(target, url)
-    yield f"{target.path}: {outcome}"
-    if target.skills:
-        yield from _update_skills(target.skills, wanted=bool(url))
+    if cli == "codex":
+        yield from _codex_changes(target, url)
+    else:
+        yield _config_change(target, url, lambda text, url: _edited_json(text, target, url))
+    if target.skills is None:
+        return
+    if cli == "claude":
+        name = "settings.local.json" if project else "settings.json"  # A hook names a path of this machine's.
+        yield hooks.settings_change(cli, target.skills.with_name(name), url)
+    if cli == "opencode":
+        yield hooks.plugin_change(target.skills.with_name("plugins"), url)
+    yield from skill_changes(target.skills, wanted=bool(url))
 
 
-def _update_config(target: _Target, url: str | None) -> str:
-    """Returns a few words on what became of the file."""
-    path = target.path
-    is_toml = path.suffix == ".toml"
-    try:
-        content = _read_if_present(path)
-        before = content.removeprefix(_BYTE_ORDER_MARK)
-        after = _edited_toml(before, target, url) if is_toml else _edited_json(before, target, url)
-    except (ValueError, TypeError, AttributeError) as error:
-        raise UsageError(f"{path} is left as it is, because it cannot be understood: {error}") from error
-    if after == before:
+def _codex_changes(target: _Target, url: str | None) -> Iterator[Change]:
+    """Its hooks have a file of their own, and its config says which of them it trusts."""
+    from junction.interactive.installing import trust
+
+    may_approve = not trust.has_rules_for_approval(target.path, ENTRY_NAME)
+    hooks_change = hooks.settings_change("codex", target.path.with_name("hooks.json"), url, may_approve=may_approve)
+
+    def edit(text: str, url: str | None) -> str:
         if url:
-            return "already connected"
-        return "not connected"
-    if not after and not path.is_symlink():
-        path.unlink()
-        return "removed, since nothing else was in it"
-    if not after and not is_toml:
-        after = "{}"
-    if content.startswith(_BYTE_ORDER_MARK):
-        after = _BYTE_ORDER_MARK + after
-    path.parent.mkdir(parents=True, exist_ok=True)
-    files.replace(path, after, private=False)
-    if url:
-        return f"connected to {url}"
-    return "disconnected"
+            return trust.with_trust(_edited_toml(text, target, url), hooks_change)
+        return _edited_toml(trust.without_trust(text, hooks_change), target, url)
+
+    yield _config_change(target, url, edit)
+    yield hooks_change
 
 
-def _read_if_present(path: Path) -> str:
-    if not path.exists():
-        return ""
-    return path.read_bytes().decode()
+def _config_change(target: _Target, url: str | None, edit: Edit) -> Change:
+    change = edited(target.path, edit, url)
+    if change.after == change.before:
+        change.outcome = "already connected" if url else "not connected"
+    elif url:
+        change.outcome = f"connected to {url}"
+    elif change.after is None:
+        change.outcome = "removed, since nothing else was in it"
+    else:
+        change.outcome = "disconnected"
+    return change
 
 
 def _edited_json(text: str, target: _Target, url: str | None) -> str:
@@ -116,26 +129,13 @@ def _edited_json(text: str, target: _Target, url: str | None) -> str:
     if not url:
         if present is None:
             return text
-        return _json_without_entry(document, target.table)
+        return unless_empty(without_member(document, (target.table, ENTRY_NAME)))
     if not present or "url" not in present:
         entry = {**target.entry, "url": url}
         return document.with_member((target.table, ENTRY_NAME), entry).text
     if present["url"] == url:
         return text
     return document.with_member((target.table, ENTRY_NAME, "url"), url).text
-
-
-def _json_without_entry(document: JsonText, table: str) -> str:
-    """The text without junction's entry. It is empty if nothing else is left, not even a comment."""
-    document = document.without_member((table, ENTRY_NAME))
-    from_table_on = document.text.partition(table)[2]
-    table_has_comment = "/" in from_table_on.partition("}")[0]
-    if not document.value[table] and not table_has_comment:
-        document = document.without_member((table,))
-    without_spaces = "".join(document.text.split())
-    if without_spaces == "{}":
-        return ""
-    return document.text
 
 
 def _edited_toml(text: str, target: _Target, url: str | None) -> str:
@@ -152,21 +152,3 @@ def _edited_toml(text: str, target: _Target, url: str | None) -> str:
         rest = tomlkit.dumps(document).rstrip() + "\n"
         return rest.lstrip("\n")
     return tomlkit.dumps(document)
-
-
-def _update_skills(folder: Path, *, wanted: bool) -> Iterator[str]:
-    """Copy junction's skills into the folder, or take them out. Yields lines that say what it did."""
-    for source in sorted(files.shipped("skills").glob("*/SKILL.md")):
-        copy = folder / source.parent.name / source.name
-        if copy.exists() and copy.read_bytes() != source.read_bytes():
-            yield f"{copy}: differs from junction's, so it is left as it is"
-        elif wanted and not copy.exists():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(source.read_bytes())
-            yield f"{copy}: added"
-        elif not wanted and copy.exists():
-            copy.unlink()
-            with suppress(OSError):
-                for emptied in copy.parents[:3]:
-                    emptied.rmdir()
-            yield f"{copy}: removed"
