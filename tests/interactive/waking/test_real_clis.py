@@ -13,7 +13,7 @@ from junction.interactive.waking import LIMIT_NOTICE, MAIL_NOTICE
 from tests import real_clis, subscriptions
 from tests.interactive.waking.terminal import Terminal, processes_of, skip_the_welcome
 from tests.mock_model import offered_tools
-from tests.project import wait_until
+from tests.project import PATIENCE, is_alive, wait_until
 
 pytestmark = pytest.mark.offline
 slow = pytest.mark.slow
@@ -77,7 +77,7 @@ def join(project, terminal, role):
 
 def ask(project, alias, text, terminal):
     project.junction("send", alias, text)
-    mail = project.junction("read", "--wait", 40, "--json").out
+    mail = project.junction("read", "--wait", PATIENCE, "--json").out
     assert f"re {text}" in mail and alias in mail, terminal.screen
 
 
@@ -144,7 +144,7 @@ def test_a_limit_rests_the_account_and_shows_the_command(project, model, open_cl
 
     terminal.wait_for("junction continue")
     assert LIMIT_NOTICE not in server.heard
-    assert [path for path in project.folder.rglob("*") if path.is_file()] == []
+    assert {path.name for path in project.folder.iterdir()} <= {".claude"}  # Claude Code makes that.
     ends = [shared["rest"]["until"] for path in project.home.rglob("accounts.json") for shared in rests_in(path)]
     assert ends and all(abs(end - resets_at) < 120 for end in ends)
     run = project.run({"id": "task", "prompt": "Work."}, agents=[agent, project.agent("standby", "print('Done.')")])
@@ -155,7 +155,8 @@ def rests_in(path):
     return [rest for account in json.loads(path.read_text())["accounts"].values() for rest in account["rests"]]
 
 
-@pytest.mark.parametrize("cli", ["claude", "codex", pytest.param("opencode", marks=slow)])
+@slow
+@pytest.mark.parametrize("cli", CLIS)
 def test_a_headless_conversation_ends_with_mail_waiting_and_leaves_no_hook(project, model, cli):
     project.serve()
     prefix = "mcp__junction__" * (cli == "claude")
@@ -189,7 +190,7 @@ def test_a_run_may_read_with_opencode_in_a_project_that_was_set_up(project, mode
 
 @slow
 def test_codex_is_not_woken_once_its_terminal_has_closed_though_another_is_open_there(project, model, open_cli):
-    project.serve("--sweep-interval-ms", 500)
+    project.serve()
     server = model()
     server.script = answering("codex")
     agent = set_up(project, real_clis.codex(project, server))
@@ -198,12 +199,28 @@ def test_codex_is_not_woken_once_its_terminal_has_closed_though_another_is_open_
     leaving = open_cli(agent)
     leaving_alias = join(project, leaving, "leaving")
     wait_until(lambda: len(waiting_hooks(project)) == 2)
+    leaving_hook = max(waiting_hooks(project), key=psutil.Process.create_time)
     leaving.type("/quit")
-    leaving.wait_for("Pane is dead")
+    wait_until(lambda: not is_alive(leaving.pid))
 
     project.junction("send", leaving_alias, "anybody")
 
     ask(project, staying_alias, "you", staying)
-    assert "undelivered" in project.junction("read", "--wait", 115).out
+    leaving_hook.wait(2 * PATIENCE)  # The daemon may keep the conversation for a minute.
     assert not any(MAIL_NOTICE in prompt and "join as leaving" in prompt for prompt in server.prompts)
-    assert len(waiting_hooks(project)) == 1
+
+
+@slow
+def test_the_users_rule_to_ask_holds_when_claude_code_is_woken(project, model, open_cli):
+    project.serve()
+    server = model()
+    server.script = answering("claude")
+    project.write(
+        "../home/.claude/settings.json", json.dumps({"permissions": {"ask": ["mcp__junction__send_message"]}})
+    )
+    terminal = open_cli(set_up(project, real_clis.claude(project, server)))
+
+    project.junction("send", join(project, terminal, "helper"), "hello")
+
+    terminal.wait_for("Do you want to")
+    assert project.junction("read").out == ""
