@@ -16,7 +16,7 @@ agents: # In order of preference.
 
   - name: gemini
     cli: gemini
-    access: read # Or edit, the default, or full.
+    access: read # Or edit, the default, shell or full.
     roles: [reviewer]
 
   - name: local # Any program that reads a prompt and prints an answer.
