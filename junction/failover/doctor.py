@@ -91,7 +91,10 @@ async def _check_account(agent: Agent, tracker: HealthTracker) -> AsyncIterator[
             yield Finding("ok", f"{windows.title(window)} window: {_describe(window)}")
     if result.failure:
         level = "note" if result.failure.kind == "quota" else "problem"
-        yield Finding(level, result.failure.reason)
+        text = result.failure.reason
+        if result.failure.kind == "auth":
+            text = f"under cron, which has no key from your shell, {text}"
+        yield Finding(level, text)
 
 
 def _describe(window: Window) -> str:
