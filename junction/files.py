@@ -110,6 +110,30 @@ def try_lock(path: Path, seconds: float = 0) -> ExitStack | None:
     return held
 
 
+def is_locked(path: Path) -> bool:
+    """Whether somebody has it by `try_lock`. This creates nothing, so it cannot bring back a folder that is deleted."""
+    lock_file = Path(f"{path}.lock")
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            with lock_file.open("rb") as file:
+                # Shared, so that two who only look do not take each other for the holder.
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            return False
+        except BlockingIOError:
+            return True
+        except OSError:
+            pass  # There is no such file, or its file system has another kind of lock.
+    if not lock_file.exists():
+        return False
+    held = try_lock(path)
+    if held is None:
+        return True
+    held.close()
+    return False
+
+
 def locked(path: Path, seconds: float = _LOCK_TIMEOUT_SECONDS) -> ExitStack:
     """Like `try_lock`, but it raises OSError if the lock does not come free in time."""
     held = try_lock(path, seconds)

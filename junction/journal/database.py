@@ -42,15 +42,18 @@ class JournalError(Fatal):
 
 
 class Journal:
-    def __init__(self, folder: Path, redactor: Redactor) -> None:
+    def __init__(self, folder: Path, redactor: Redactor, *, may_create: bool = True) -> None:
         self.path = folder / FILE_NAME
         self.listeners: list[Listener] = []
         self.on_restored: Callable[[], object] = object
         self.make_room: Callable[[], bool] = bool
         """Called when an event cannot be written. It says whether another try is worth it."""
         self._redactor = redactor
+        mode = "rwc" if may_create else "rw"
         with self._explained():
-            self._database = sqlite3.connect(self.path, isolation_level=None)
+            self._database = sqlite3.connect(
+                f"{self.path.absolute().as_uri()}?mode={mode}", isolation_level=None, uri=True
+            )
             version = self._database.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT_VERSION:
                 raise JournalError(f"{self.path} was written by a newer junction; upgrade this one")

@@ -102,14 +102,12 @@ class StoredRun:
         return held
 
     def is_live(self) -> bool:
-        held = files.try_lock(self.folder / "run")
-        if held is None:
-            return True
-        held.close()
-        return False
+        return files.is_locked(self.folder / "run")
 
     def entries(self, skip: int = 0) -> Iterator[Entry]:
-        with closing(Journal(self.folder, Redactor({}))) as journal:
+        if not (self.folder / database.FILE_NAME).exists():
+            return
+        with closing(Journal(self.folder, Redactor({}), may_create=False)) as journal:
             yield from journal.entries(skip)
 
     def append(self, event: events.Event, key: str | None = None, listeners: Iterable[Listener] = ()) -> None:
@@ -144,7 +142,7 @@ class StoredRun:
         if not (self.folder / database.FILE_NAME).exists():
             return None
         try:
-            with closing(Journal(self.folder, Redactor({}))) as journal:
+            with closing(Journal(self.folder, Redactor({}), may_create=False)) as journal:
                 return self._glance(journal)
         except JournalError:
             return Glance("unreadable", name="", began=self.folder.stat().st_mtime, first=None)
