@@ -2,9 +2,10 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from junction.journal import keys
+from junction.journal.events import NO_ITEM
 from junction.journal.results import Result
 
 T = TypeVar("T")
@@ -18,6 +19,7 @@ class Finished(NamedTuple):
     step: str | None
     """None for a piece of a step."""
     tolerated: bool
+    item: Any = NO_ITEM
 
 
 def without_failures(finished: dict[str, Finished]) -> dict[str, Finished]:

@@ -214,7 +214,7 @@ class History:
                     self.steps[event.step].usage.seconds += entry.time - opened.began
                 self._finish(key, Finished(event.result, event.step, event.tolerated))
             case events.PieceFinished():
-                self._finish(key, Finished(event.result, step=None, tolerated=False))
+                self._finish(key, Finished(event.result, step=None, tolerated=False, item=event.item))
             case events.Listed():
                 self._list(key, event.digests)
             case events.Retrying():
