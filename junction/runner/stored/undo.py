@@ -43,7 +43,7 @@ def diff(stored: StoredRun, step: str | None, *, summary: bool, binary: bool) ->
     wanted = None
     if step:
         wanted = _keys_of(stored, step)
-    return asyncio.run(_diff(stored, wanted, summary, binary))
+    return asyncio.run(diff_of_work(stored, wanted, summary=summary, binary=binary))
 
 
 def undo(stored: StoredRun) -> Undone:
@@ -52,7 +52,8 @@ def undo(stored: StoredRun) -> Undone:
         return asyncio.run(_undo(stored))
 
 
-async def _diff(stored: StoredRun, wanted: set[str] | None, summary: bool, binary: bool) -> bytes:
+async def diff_of_work(stored: StoredRun, wanted: set[str] | None, *, summary: bool, binary: bool) -> bytes:
+    """What the work with these keys has changed, or with None the whole run."""
     chosen = {}
     for log in await _logs(stored):
         entries = [entry for entry in log.entries if entry.author == "run"]
