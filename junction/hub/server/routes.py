@@ -17,6 +17,7 @@ from junction.hub.core import Hub, timestamp
 from junction.hub.errors import Refusal, StoreDown
 from junction.hub.seats import LocalSeats
 from junction.hub.server.app import bearer_token, error_response
+from junction.hub.server.flows import Flows
 from junction.hub.store import Event
 from junction.hub.token import is_hub_token
 from junction.hub.tools import describe_peer
@@ -31,12 +32,15 @@ class Routes:
         self._hub = hub
         self._seats = LocalSeats(hub)
         self._started = hub.clock()
+        self._flows = Flows()
+        hub.listeners.add(self._flows.note)
         self.app = Router(
             [
                 Route("/health", self._health),
                 Route("/status", self._status),
                 Route("/events", self._events),
                 Route("/watch", self._watch, methods=["POST"]),
+                Route("/flows", self._flows_so_far),
                 Route("/seats/{operation}", self._seat_operation, methods=["POST"]),
                 *page,
             ]
@@ -66,6 +70,9 @@ class Routes:
                     return JSONResponse({"error": str(refusal), "gone": True}, 404)
                 return JSONResponse({"mark": mark})
         return error_response(400, "The body must be a JSON object with alias, key, known and wait_seconds.")
+
+    async def _flows_so_far(self, request: Request) -> Response:
+        return JSONResponse(self._flows.rows())
 
     async def _seat_operation(self, request: Request) -> Response:
         if _hub_token_in(request) is None:
