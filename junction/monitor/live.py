@@ -186,7 +186,7 @@ class LiveView:
         return [
             Text(" "),
             _plain(_short(lane.key)),
-            self._agent(lane.turns[-1].agent),
+            self._agent(lane.agent),
             _plain(lane.activity or "…", "dim"),
         ]
 

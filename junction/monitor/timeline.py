@@ -1,8 +1,8 @@
-"""What the live view and the web page show of a run beyond its history: seats, turns and progress."""
+"""What the live view and the web page show of a run beyond its history: seats and progress."""
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from junction.journal import events
 from junction.journal.entries import Entry
@@ -14,26 +14,13 @@ RUNNER = "runner"
 
 
 @dataclass
-class Turn:
-    """Its times are on the run's own clock, which stands still while the run is parked."""
-
-    agent: str
-    start: float
-    events: list[int]
-    """The numbers, in the journal, of the events that hold its handover, prompt and answer."""
-    end: float | None = None
-    outcome: str = "running"
-
-
-@dataclass
 class Lane:
     """One seat."""
 
     key: str
-    seat: str = ""
-    turns: list[Turn] = field(default_factory=list)
+    seat: str
+    agent: str
     activity: str = ""
-    handover: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -94,10 +81,8 @@ class Timeline:
                 self._count_item(key, event.result)
             case events.Waiting():
                 self.waiting[key] = event
-            case events.Handover() if key in self.lanes:
-                self.lanes[key].handover = [self.entries_seen]
             case events.AttemptStarted():
-                self._begin_turn(key, event)
+                self._take_seat(key, event)
             case events.Activity() | events.Action() if key in self.busy:
                 self.busy[key].activity = one_line(event.text)
             case events.Note() if key in self.busy:
@@ -107,14 +92,10 @@ class Timeline:
                 for sender, messages in event.senders.items():
                     self.flows[sender, self.lanes[key].seat] = messages
             case events.AttemptFinished():
-                lane = self.busy.pop(key)
-                self._end_turn(lane, event.outcome)
-                lane.turns[-1].events.append(self.entries_seen)
+                del self.busy[key]
 
     def close(self) -> None:
         """No runner is at work on what is open."""
-        for lane in self.busy.values():
-            self._end_turn(lane, "interrupted")
         self.busy.clear()
         self.waiting.clear()
 
@@ -126,15 +107,6 @@ class Timeline:
             if result.status == "failed":
                 progress.failed += 1
 
-    def _begin_turn(self, key: str, event: events.AttemptStarted) -> None:
-        lane = self.lanes.setdefault(key, Lane(key))
-        lane.turns.append(Turn(event.agent, self.history.total.seconds, [*lane.handover, self.entries_seen]))
-        lane.seat = event.seat
-        lane.activity = ""
-        lane.handover = []
-        self.busy[key] = lane
-        self.flows[RUNNER, lane.seat] += 1
-
-    def _end_turn(self, lane: Lane, outcome: str) -> None:
-        lane.turns[-1].end = self.history.total.seconds
-        lane.turns[-1].outcome = outcome
+    def _take_seat(self, key: str, event: events.AttemptStarted) -> None:
+        self.lanes[key] = Lane(key, event.seat, event.agent)
+        self.busy[key] = self.lanes[key]

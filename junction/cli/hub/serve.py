@@ -72,7 +72,7 @@ def serve_command(
     """
     from junction.config.loading import load_config
     from junction.hub.server import lasting
-    from junction.monitor.web import hub_routes
+    from junction.monitor.web.routes import hub_routes
 
     given: dict[str, Any] = {
         "host": host,

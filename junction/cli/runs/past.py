@@ -55,20 +55,31 @@ def runs_command(workspace: Path, as_json: bool) -> None:
 @workspace_option
 @json_option
 @click.option("--web", is_flag=True, help="Show it on a web page instead, until Ctrl-C.")
-def show_command(name: str | None, web: bool, workspace: Path, as_json: bool) -> None:
+@click.option(
+    "--html",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write that page as one file instead, to keep or to attach to a CI job.",
+)
+@click.option("--full", is_flag=True, help="With --html: also put diffs, handovers and tool results into the file.")
+def show_command(name: str | None, web: bool, html: Path | None, full: bool, workspace: Path, as_json: bool) -> None:
     """Show a run's steps, with time, tokens and cost by step and by agent. The default is the latest.
 
     \b
     Example:
       junction show 4f2a
     """
+    if full and not html:
+        raise UsageError("--full goes with --html FILE; `junction logs --full` prints prompts and transcripts")
     stored = Runs(workspace).find(name)
-    history = stored.history()
+    if html:
+        _write_page(stored, html, full=full)
     if web:
-        from junction.cli.runs.watching import open_page
-
-        say(f"Watch it at {open_page(stored)} until you press Ctrl-C.")
-        threading.Event().wait()
+        _serve_page(stored)
+    if html and not as_json:
+        say(printable(f"wrote run {stored.id} to {html}"))
+        return
+    history = stored.history()
     if as_json:
         say_json(history.summary())
         return
@@ -79,6 +90,23 @@ def show_command(name: str | None, web: bool, workspace: Path, as_json: bool) ->
         say_table(_agents_table(history))
     for remark in _remarks(history, stored):
         say(printable(f"\n{remark}"))
+
+
+def _write_page(stored: StoredRun, path: Path, *, full: bool) -> None:
+    import asyncio
+
+    from junction.monitor.web.single_file import page_of
+
+    page = asyncio.run(page_of(stored, full=full))
+    path.write_bytes(page.encode())
+
+
+def _serve_page(stored: StoredRun) -> None:
+    from junction.cli.runs.page import served_page
+
+    with served_page(stored.workspace) as show_on_the_page:
+        say(f"Watch it at {show_on_the_page(stored.id)} until you press Ctrl-C.")
+        threading.Event().wait()
 
 
 def _steps_table(history: History) -> list[list[str]]:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,18 +9,14 @@ from pathlib import Path
 import click
 
 from junction.cli.common import say, say_json, warn
-from junction.errors import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_PARKED, JunctionError
+from junction.errors import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_PARKED
 from junction.journal.entries import Entry, Listener
 from junction.journal.events import RunResumed, RunStarted
 from junction.journal.history import History
-from junction.journal.runs import Runs, StoredRun
 from junction.monitor.lines import Narrator
-from junction.runner.request import saved_recipe
 from junction.templates import as_text
 
 _EXIT_CODES = {"succeeded": 0, "failed": EXIT_FAILED, "parked": EXIT_PARKED}
-_LAST_POLL_SECONDS = 0.6
-"""Time for an open page to fetch the run's end."""
 
 web_option = click.option("--web", is_flag=True, help="Also show it on a web page, whose link is printed.")
 
@@ -29,6 +24,24 @@ web_option = click.option("--web", is_flag=True, help="Also show it on a web pag
 @contextmanager
 def watching(workspace: Path, *, web: bool, earlier: Iterable[Entry] = ()) -> Iterator[Listener]:
     """A live view on a terminal, and plain lines anywhere else."""
+    if not web:
+        with _on_standard_error(earlier) as listener:
+            yield listener
+        return
+    from junction.cli.runs.page import served_page
+
+    with served_page(workspace) as show_on_the_page, _on_standard_error(earlier) as listener:
+
+        def listen(entry: Entry) -> None:
+            if isinstance(entry.event, RunStarted | RunResumed):
+                warn(f"Watch it at {show_on_the_page(entry.event.run)}")
+            listener(entry)
+
+        yield listen
+
+
+@contextmanager
+def _on_standard_error(earlier: Iterable[Entry]) -> Iterator[Listener]:
     view = None
     if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         from junction.monitor.live import LiveView
@@ -39,8 +52,6 @@ def watching(workspace: Path, *, web: bool, earlier: Iterable[Entry] = ()) -> It
     narrator = Narrator()
 
     def listen(entry: Entry) -> None:
-        if web and isinstance(entry.event, RunStarted | RunResumed):
-            warn(f"Watch it at {open_page(Runs(workspace).find(entry.event.run))}")
         if view:
             with suppress(OSError):  # The terminal may be gone, which is no reason to stop a run.
                 view.show(entry)
@@ -53,8 +64,6 @@ def watching(workspace: Path, *, web: bool, earlier: Iterable[Entry] = ()) -> It
         if view:
             with suppress(OSError):
                 view.close()
-    if web:
-        time.sleep(_LAST_POLL_SECONDS)
 
 
 def report(history: History, as_json: bool) -> int:
@@ -69,15 +78,3 @@ def report(history: History, as_json: bool) -> int:
     elif history.status == "parked" and history.agents_awaited:
         warn(f"{how_to_go_on}. With `resume_parked`, `junction tick` does that for you")
     return _EXIT_CODES.get(history.status, EXIT_INTERRUPTED)
-
-
-def open_page(stored: StoredRun) -> str:
-    from junction.monitor.web import run_page
-
-    settings = None
-    # The agents' health is a nicety here, and the config may have gone since.
-    with suppress(JunctionError):
-        history = History(stored.entries())
-        if history.has_begun:
-            _, settings, _ = saved_recipe(history, stored.workspace, None)
-    return run_page.open_page(stored, settings)
