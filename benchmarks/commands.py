@@ -103,6 +103,7 @@ class Project:
             "run": timed("run", "long.yaml", code=75),
             "show": timed("show"),
             "show --json": timed("show", "--json"),
+            "show --html": timed("show", "--html", ".junction/run.html"),
             "logs": timed("logs"),
             "resume": timed("resume", code=75),
             "approve": timed("approve", "--reject", code=1),

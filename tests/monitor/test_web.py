@@ -1,97 +1,106 @@
-import re
+import json
 import shutil
+from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
-from junction.hub.client import Client
+from junction.journal.runs import Runs
+from tests.conftest import run_in_namespace
 from tests.hub.server.test_serve import request
-from tests.project import QUOTA, need
+from tests.monitor.pages import answers_in, check_activity_and_tokens, served, written
+from tests.project import ROOT, need
 
-# Chromium calls its makers, so it too gets a network of its own.
-pytestmark = pytest.mark.offline
-HOSTILE = "<img src=x onerror=document.title='owned'><script>document.title='owned'</script>"
-expect.set_options(timeout=60_000)
+STORED_RUNS = sorted(ROOT.glob("tests/stored/*/runs/*"))
 
 
-@pytest.fixture
-def browse():
-    """Gives a function that opens a link, and afterwards checks what the page has loaded and logged."""
-    started, faults = [], []
+def test_the_page_in_a_browser(project):
+    need(shutil.which("chromium"), "chromium")
 
-    def open_link(link, **options):
-        need(chromium := shutil.which("chromium"), "chromium")
-        started.append(sync_playwright().start())
-        page = started[-1].chromium.launch(executable_path=chromium).new_page(**options)
-        page.on("pageerror", faults.append)
-        page.on("request", lambda sent: sent.url.startswith(link.partition("#")[0]) or faults.append(sent.url))
-        page.goto(link)
-        return page
-
-    yield open_link
-    for playwright in started:
-        playwright.stop()
-    assert faults == []
+    run_in_namespace(str(Path(__file__).with_name("browser")))
 
 
-def link_in(stream):
-    return re.search(r"http://\S+", stream.readline().decode())[0]
+@pytest.mark.slow
+@pytest.mark.offline
+@pytest.mark.parametrize("cli", ["gemini", "opencode"])
+def test_the_other_clis_show_their_activity_and_tokens(project, model, browse, cli):
+    check_activity_and_tokens(project, model, browse, cli)
 
 
-def test_a_live_run_shows_a_takeover_and_hostile_text_stays_text(project, browse):
-    standby = f"""
-        while not Path("go").exists():
-            time.sleep(0.01)
-        print({HOSTILE!r})
-    """
-    agents = [
-        project.agent("first", f"note('half-way'); {QUOTA}"),
-        project.agent("second", standby) | {"name": HOSTILE},
-    ]
-    steps = {"id": "work", "prompt": "the task " + HOSTILE}, {"broadcast": {"prompt": "x"}}, {"run": ["sleep", "300"]}
-    page = browse(link_in(project.launch(*steps, name=HOSTILE, agents=agents, arguments=["--web"]).stderr))
+def test_data_needs_the_token_and_long_texts_come_on_demand(project):
+    project.run({"id": "big", "run": ["seq", "100000"]})
+    url, token = served(project).split("/#")
 
-    expect(page.locator(".takeover .bar")).to_have_text(["first ✕ quota", f"↳ {HOSTILE}"])
-    expect(page.locator("#agents")).to_contain_text("quota, back")
-    project.write("go", "")
-    page.locator(".takeover .bar.ok").click()
+    def get(path):
+        return request(url, f"/run/{path}", Authorization=f"Bearer {token}")
 
-    handover, prompt, answer = (page.locator("#attempt pre").nth(number) for number in range(3))
-    expect(handover).to_contain_text("half-way")
-    expect(prompt).to_have_text("the task " + HOSTILE)
-    expect(answer).to_have_text(HOSTILE)
-    expect(page.locator(".lane .name b").last).to_contain_text(HOSTILE)
-    assert (page.title(), page.locator("img, body script").count()) == (f"{HOSTILE} · junction", 0)
-
-
-def test_a_thousand_tasks_and_the_token(project, browse):
-    project.run({"coordinate": {"tasks": "range(1000)"}}, agents=[{"name": "a", "run": ["cat"]}])
-    link = link_in(project.start("show", "--web").stdout)
-    url, token = link.split("/#")
-    for path in ("/run/board", "/run/event/1"):
-        assert (request(url, path).status, request(url, path, Authorization=f"Bearer {token}").status) == (401, 200)
+    for path in ("board", "output", "step?id=big", "work?id=big", "diff?id=big", "list"):
+        assert (request(url, f"/run/{path}").status, get(path).status) == (401, 200)
     assert request(url, "/", Host="evil.example").status == 403
-    page = browse(link, color_scheme="dark")
-
-    expect(page.locator(".bar")).to_have_count(1000)
-    page.locator(".lane", has_text="[1000]").locator(".bar").click()
-
-    expect(page.locator("#attempt pre").last).to_have_text("999")
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(16, 19, 24)"
-    page.goto("about:blank")
-    page.goto(f"{url}/")
-    expect(page.locator("#problem")).to_contain_text("needs the token")
+    assert "script-src 'self';" in request(url, "/").getheader("Content-Security-Policy")
+    assert len(get("board").read()) < 30_000 and len(get("work?id=big").read()) < 30_000
+    assert json.load(get("work?id=big&long"))["output"]["text"].count("\n") == 99_999
+    refused = [get(path).status for path in ("attempt?id=x", "attempt?id=7", "step?id=x", "board?run=../x")]
+    assert refused == [400, 503, 503, 410]
 
 
-def test_a_hubs_page_shows_peers_and_their_flow_but_no_text(project, browse):
-    project.write("junction.yaml", {"agents": [{"name": "mine", "run": ["cat"]}]})
-    url = project.serve()
-    page, hub = browse(f"{url}/"), Client(url)
-    expect(page.locator("#agents")).to_contain_text("mine")
-    a, b = hub.call("register", task=HOSTILE), hub.call("register")
-    expect(page.locator("#peer-list")).to_contain_text(HOSTILE)
+def test_no_reader_creates_anything(tmp_path):
+    deleted = Runs(tmp_path).get("20200101-000000-0000")
+    emptied = Runs(tmp_path / "other").get("20200101-000000-0000")
+    emptied.folder.mkdir(parents=True)
+    before = list(tmp_path.rglob("*"))
 
-    hub.call("send_message", session_id=a["sessionId"], target_alias=b["alias"], message="private words")
+    for stored in (deleted, emptied):
+        assert (stored.is_live(), list(stored.entries()), stored.glance()) == (False, [], None)
 
-    expect(page.locator(".edge title")).to_have_text(f"{a['alias']} → {b['alias']}: 1")
-    assert "private words" not in page.content() and page.locator("img").count() == 0
+    assert list(tmp_path.rglob("*")) == before
+
+
+def test_only_failures_that_stand_are_counted_and_each_once(project):
+    project.run(
+        {"id": "flaky", "run": "test -e again || { touch again; false; }", "retries": 1},
+        {
+            "id": "loop",
+            "until": "steps.check.status == 'succeeded'",
+            "steps": [{"id": "check", "run": ["test", "{{ round }}", "=", "2"], "continue_on_error": True}],
+        },
+        {
+            "id": "each",
+            "for_each": ["bad", "good"],
+            "continue_on_error": True,
+            "steps": [{"id": "inner", "run": ["test", "{{ item }}", "=", "good"]}],
+        },
+    )
+
+    board = answers_in(written(project))["board"]
+
+    assert [(row["key"], row["item"]) for row in board["failures"]] == [("each[1]/inner", "bad")]
+    tallies = {step["label"]: step["tally"] for step in board["steps"] if step["tally"]}
+    assert tallies == dict.fromkeys(["each", "inner"], {"succeeded": 1, "failed": 1})  # noqa: RUF024
+
+
+def test_a_fetched_secret_is_redacted_from_a_diff_but_a_changed_config_runs_no_command(project):
+    project.write("../home/key", "a-word-from-the-vault")
+    fetched = {"KEY": {"from_command": ["cat", str(project.home / "key")]}}
+    agent = {"name": "a", "run": ["sh", "-c", "echo $KEY > leaked.txt; echo done"], "env": fetched}
+    project.write("junction.yaml", {"agents": [agent]})
+    project.commit_all()
+    project.run({"id": "work", "prompt": "x"})
+
+    assert "+[redacted]" in answers_in(written(project, "--full"))["diff"]["work"]["patch"]["text"]
+
+    project.write("junction.yaml", {"agents": [agent | {"env": {"KEY": {"from_command": "touch ran; echo x"}}}]})
+    page = written(project, "--full")
+    assert "config has changed" in answers_in(page)["diff"]["work"]["problem"]
+    assert "vault" not in page.read_text(encoding="utf-8") and not (project / "ran").exists()
+
+
+def test_runs_of_earlier_versions_are_written_and_a_bad_call_is_refused(project):
+    for folder in STORED_RUNS:
+        shutil.copytree(folder, project / ".junction/runs" / folder.name)
+        shown = json.loads((folder / "shown.json").read_text())
+
+        board = answers_in(written(project, folder.name, "--full"))["board"]
+
+        assert (board["status"], [step["label"] for step in board["steps"]]) == (shown["status"], list(shown["steps"]))
+    assert "--full goes with --html" in project.junction("show", "--full").err
+    assert "No such file or directory" in project.junction("show", "--html", "nowhere/run.html").err

@@ -69,7 +69,8 @@ def _usage(run: WatchedRun) -> Json | None:
 def _remarks(run: WatchedRun) -> list[str]:
     remarks = [*run.history.remarks, *run.warnings]
     if run.history.status != "running":
-        remarks += [f"work is kept in {path}" for path in run.stored.kept_worktrees()]
+        told = "\n".join(remarks)
+        remarks += [f"work is kept in {path}" for path in run.stored.kept_worktrees() if str(path) not in told]
     return list(dict.fromkeys(remarks))
 
 

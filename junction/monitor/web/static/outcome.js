@@ -1,7 +1,7 @@
 // The top of a run's page: what has happened, and what the run needs of its user.
 
 import { element } from "./dom.js";
-import { commandLine, mark, textBlock } from "./widgets.js";
+import { commandLine, mark, prose, textBlock } from "./widgets.js";
 import { count, duration, moment, number, spaced } from "./words.js";
 
 const HEADLINES = {
@@ -27,7 +27,7 @@ export function outcome(board) {
   let tone = board.status;
   if (board.status === "succeeded" && board.failures.length) tone = "mixed";
   const title = element("h2", mark(tone, board.status), headline(board));
-  const reason = textBlock(board.error, null, "p.reason");
+  const reason = board.error && element("p.reason", prose(board.error.text.trim()));
   return element(`section.outcome.${tone}`, { id: "outcome" }, title, reason, facts(board));
 }
 

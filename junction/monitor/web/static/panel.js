@@ -3,8 +3,10 @@
 import { attemptChoice, drawAttempt } from "./attempt.js";
 import { drawDiff } from "./diff.js";
 import { byId, element, patch, redraw } from "./dom.js";
-import { button, longList, mark, textBlock, textOfWork, workRow } from "./widgets.js";
+import { button, longList, mark, prose, textBlock, textOfWork, workRow } from "./widgets.js";
 import { joined } from "./words.js";
+
+const DIFF_EVERY_MS = 5000;
 
 let panelSource;
 // What the reader has opened, one from the other. The last is shown.
@@ -60,8 +62,9 @@ export async function followInPanel(hasNews) {
     let attempt = null;
     if (chosen !== undefined) attempt = await ask("attempt", chosen);
     update({ work, attempt, problem: null });
-    // Work that is under way has its diff taken once, since that scans the workspace.
-    const state = joined(work.status, attempt?.outcome, view.isLong);
+    // The diff of work that is under way takes a scan of the workspace, so it is fetched less often.
+    const period = work.status === "running" && Math.floor(Date.now() / DIFF_EVERY_MS);
+    const state = joined(work.status, attempt?.outcome, view.isLong, period);
     if (work.diff && panelSource.hasDiffs && view.stateOfDiff !== state) {
       update({ diff: await ask("diff", work.diff), stateOfDiff: state });
     }
@@ -73,7 +76,7 @@ export async function followInPanel(hasNews) {
 function drawPanel() {
   const view = views.at(-1);
   if (!view) return;
-  const problem = view.problem && element("p.notice", { id: "panel-notice" }, view.problem);
+  const problem = view.problem && element("p.notice", { id: "panel-notice" }, prose(view.problem));
   const body = element("div.body", problem, view.work && panelBody(view));
   patch(byId("panel"), [panelHead(view), body]);
 }

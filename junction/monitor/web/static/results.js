@@ -2,7 +2,7 @@
 
 import { element } from "./dom.js";
 import { openPanel } from "./panel.js";
-import { agentName, card, longList, mark, textBlock, textOfWork, workRow } from "./widgets.js";
+import { agentName, card, longList, mark, prose, textBlock, textOfWork, workRow } from "./widgets.js";
 import { count, duration, joined, number } from "./words.js";
 
 const TALLIED = ["succeeded", "skipped", "failed", "parked", "interrupted", "running"];
@@ -17,7 +17,7 @@ export function failuresCard({ failures }) {
 
 export function remarksCard({ remarks }) {
   if (!remarks.length) return null;
-  const draw = (text) => element("p.remark", text);
+  const draw = (text) => element("p.remark", prose(text));
   return card("remarks", "Worth knowing", null, longList("remarks", remarks, { first: 5, draw }));
 }
 
@@ -33,7 +33,9 @@ export function branchesCard({ branches }) {
 }
 
 function branchRow(work) {
-  const title = element("span.title", element("code", work.branch), element("span.key", work.item || work.name));
+  let origin = work.name;
+  if (!work.branch.includes(work.item)) origin = work.item;
+  const title = element("span.title", element("code", work.branch), element("span.key", origin));
   const size = element(
     "span.figure",
     `${count(work.files, "file")} `,
@@ -69,7 +71,7 @@ function stepRow(step, mayBeATile) {
   const time = element("span.figure.time", hasRun ? duration(step.seconds) : step.status);
   const attributes = { type: "button", onclick: () => openPanel("step", step.label) };
   if (mayBeATile && !step.tally && !step.error && !step.agents.length) {
-    return element("button.row.tile", attributes, { title: step.label }, sign, element("span.grow", title), time);
+    return element("button.row.tile", attributes, { title: step.label }, sign, title, step.seconds >= 1 && time);
   }
   const error = step.error && element("span.detail", step.error);
   const agents = element("span.agents", step.agents.map(agentName));

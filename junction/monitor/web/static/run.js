@@ -12,7 +12,7 @@ import { joined, moment } from "./words.js";
 // `runs` are the workspace's, and `moreOutput` fetches more of an output that was cut.
 export function drawRun({ board, problem, footnote, runs = [], moreOutput }) {
   if (!board) {
-    patch(byId("page"), [masthead("run"), notice(problem)]);
+    patch(byId("page"), [masthead("run"), notice(problem), runsCard(runs, null)]);
     return;
   }
   // So that an agent's colour does not depend on where it is first seen.
@@ -21,14 +21,14 @@ export function drawRun({ board, problem, footnote, runs = [], moreOutput }) {
     outcome(board),
     needs(board),
     failuresCard(board),
-    remarksCard(board),
     outputCard(board.output, moreOutput),
     branchesCard(board),
+    remarksCard(board),
     stepsCard(board),
     timelineCard(board),
     board.flows.length > 0 && flowCard(board.flows),
   ];
-  const beside = [agentsCard(board.agents), runsCard(runs, board)];
+  const beside = [agentsCard(board.agents), runsCard(runs, board.run)];
   patch(byId("page"), [
     masthead(board.name, element("code.quiet", board.run)),
     notice(problem),
@@ -38,12 +38,13 @@ export function drawRun({ board, problem, footnote, runs = [], moreOutput }) {
   announce(headline(board));
 }
 
-function runsCard(runs, board) {
+function runsCard(runs, shownRun) {
   if (!runs.length) return null;
   function draw({ run, name, status, began }) {
-    const link = { href: `?run=${encodeURIComponent(run)}${location.hash}`, "aria-current": run === board.run };
-    const words = element("span.grow", element("span.title", element("b", name || run)), element("span.detail", joined(status, moment(began))));
-    return element("a.row", link, { title: run }, mark(status), words);
+    const link = { href: `?run=${encodeURIComponent(run)}${location.hash}`, "aria-current": run === shownRun };
+    const title = element("span.title", element("b", name || run));
+    const detail = element("span.detail", joined(status, moment(began)));
+    return element("a.row", link, { title: run }, mark(status), element("span.grow", title, detail));
   }
   const textOf = ({ run, name, status }) => `${run} ${name} ${status}`;
   return card("runs", "Runs", "in this workspace", longList("runs", runs, { first: 8, draw, textOf }));

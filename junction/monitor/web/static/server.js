@@ -21,7 +21,7 @@ export const server = {
     const query = new URLSearchParams({ run: chosenRun, ...parameters });
     const reply = await fetch(`run/${path}?${query}`, { headers, ...options });
     const body = await reply.json();
-    if (!reply.ok) throw new Refusal(body.error);
+    if (!reply.ok) throw new Refusal(body.error, { cause: reply.status });
     return body;
   },
 

@@ -7,8 +7,10 @@ import { GONE, Refusal, server } from "./server.js";
 
 const RETRY_MS = 1000;
 const RUNS_EVERY_MS = 10_000;
-// So many failures, branches, steps and tasks, of each, can still be opened when the server has gone.
-const MOST_KEPT = 25;
+const DELETED = 410;
+// So much can still be opened when the server has gone. The command waits while it is fetched.
+const FAILURES_KEPT = 50;
+const OTHERS_KEPT = 12;
 
 const state = { board: null, problem: null, runs: [] };
 let runsFetchedAt = 0;
@@ -18,11 +20,23 @@ async function follow() {
     try {
       await takeNews();
     } catch (error) {
-      state.problem = error instanceof Refusal ? error.message : goneNotice("the last state that it saw");
-      redraw();
+      await takeProblem(error);
       await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }
   }
+}
+
+async function takeProblem(error) {
+  state.problem = goneNotice("the last state that it saw");
+  if (error instanceof Refusal) {
+    state.problem = error.message;
+    if (error.cause === DELETED) {
+      state.board = null;
+      state.runs = await server.get("list").catch(() => []);
+    }
+    await server.leave();
+  }
+  redraw();
 }
 
 async function takeNews() {
@@ -56,12 +70,14 @@ async function keepLastState() {
   server.forget();
   if (output?.is_cut) await fetchOutput();
   await followInPanel(true);
-  const keys = [failures, branches, lanes].flatMap((rows) => rows.slice(0, MOST_KEPT).map((row) => row.key));
-  const labels = steps.slice(0, MOST_KEPT).map((step) => step.label);
+  const rows = [...failures.slice(0, FAILURES_KEPT), ...branches.slice(0, OTHERS_KEPT), ...lanes.slice(0, OTHERS_KEPT)];
+  const keys = rows.map((row) => row.key);
+  const labels = steps.slice(0, OTHERS_KEPT).map((step) => step.label);
   const works = await Promise.all([...keepAll("work", keys), ...keepAll("step", labels)]);
   const attempts = works.flatMap((work) => work.turns.map((turn) => turn.number));
   const diffs = works.filter((work) => work.diff && (work.turns.length || work.branch)).map((work) => work.diff);
-  await Promise.allSettled([...keepAll("attempt", attempts), ...keepAll("diff", diffs)]);
+  const firstDiffs = [...new Set(diffs)].slice(0, OTHERS_KEPT);
+  await Promise.allSettled([...keepAll("attempt", attempts), ...keepAll("diff", firstDiffs)]);
   server.isGone = true;
   // The links to other runs lead nowhere now.
   Object.assign(state, { problem: goneNotice("the run's last state"), runs: [], moreOutput: null });
@@ -75,7 +91,7 @@ function keepAll(kind, ids) {
 
 function goneNotice(what) {
   if (!state.board) return GONE;
-  return `${GONE} The page keeps ${what}. To open it again: junction show ${state.board.run} --web`;
+  return `${GONE} The page keeps ${what}. \`junction show ${state.board.run} --web\` serves it again.`;
 }
 
 document.addEventListener("redraw", () => drawRun(state));

@@ -6,7 +6,7 @@ import { openPanel } from "./panel.js";
 import { card, colourOf, longList, mark, textOfWork } from "./widgets.js";
 import { count, duration, joined, spaced } from "./words.js";
 
-const FIRST_LANES = 40;
+const FIRST_LANES = 20;
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
 const SHORTEST_SPAN = 0.001;
 
@@ -19,16 +19,17 @@ export function timelineCard({ lanes, seconds }) {
   let aside = count(lanes.length, "task");
   if (lanes.length > FIRST_LANES) {
     ordered = lanes.toSorted((one, other) => urgency(other) - urgency(one));
-    aside += "; running, failed and taken over come first";
+    aside += ", those that are running or had trouble first";
   }
   const draw = (lane) => drawLane(lane, span);
-  return card("timeline", "Timeline", aside, longList("timeline", ordered, { first: FIRST_LANES, draw, textOf: textOfLane, head }));
+  const rows = longList("timeline", ordered, { first: FIRST_LANES, draw, textOf: textOfLane, head });
+  return card("timeline", "Timeline", aside, rows);
 }
 
 function urgency(lane) {
   if (lane.status === "running") return 3;
   if (lane.status !== "succeeded") return 2;
-  return Number(wasTakenOver(lane));
+  return Number(lane.turns.length > 1);
 }
 
 function textOfLane(lane) {

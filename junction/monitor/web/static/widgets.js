@@ -7,8 +7,8 @@ const SIGNS = {
   succeeded: "✓",
   failed: "✕",
   mixed: "!",
-  parked: "‖",
-  waiting: "‖",
+  parked: "II",
+  waiting: "II",
   interrupted: "■",
   cancelled: "■",
   unreadable: "?",
@@ -44,8 +44,13 @@ export function masthead(title, ...aside) {
   return element("header.masthead", { id: "masthead" }, element("span.brand", "junction"), element("h1", title), aside);
 }
 
+// Junction's messages set commands and keys in backticks.
+export function prose(text) {
+  return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? element("code.inline", part) : part));
+}
+
 export function notice(text) {
-  return text && element("p.notice", { id: "notice", role: "status" }, text);
+  return text && element("p.notice", { id: "notice", role: "status" }, prose(text));
 }
 
 export function button(label, onclick) {
@@ -61,7 +66,7 @@ export function textBlock(value, more, selector = "pre") {
 export function cutNote(isCut, more) {
   if (!isCut) return null;
   if (more) return element("p.more", button("Show more of it", more));
-  return element("p.more.quiet", "This is cut short. `junction logs --full` and `junction diff` have it all.");
+  return element("p.more.quiet", prose("This is cut short. `junction logs --full` and `junction diff` have more."));
 }
 
 export function commandLine({ label, line }) {
