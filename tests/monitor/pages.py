@@ -25,7 +25,8 @@ def served(project, *arguments, **options):
 def written(project, *arguments, **options):
     """The latest run's page as one file."""
     path = project.home / f"run{len(arguments)}.html"
-    assert project.junction("show", "--html", path, *arguments, **options).code == 0
+    shown = project.junction("show", "--html", path, *arguments, **options)
+    assert shown.code == 0, shown.err
     return path
 
 

@@ -61,6 +61,7 @@ def test_only_failures_that_stand_are_counted_and_each_once(project):
         {
             "id": "loop",
             "until": "steps.check.status == 'succeeded'",
+            "max_rounds": 3,
             "steps": [{"id": "check", "run": ["test", "{{ round }}", "=", "2"], "continue_on_error": True}],
         },
         {

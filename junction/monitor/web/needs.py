@@ -29,11 +29,14 @@ def _approval(run: WatchedRun, key: str) -> Json:
     approve = ["approve"]
     if len(run.history.questions) > 1:
         approve += ["--step", key]
-    commands = [_command(run, choice, *approve, "--choice", choice) for choice in run.history.choices[key]]
+    choices = run.history.choices[key]
+    commands = [_command(run, choice, *approve, "--choice", choice) for choice in choices]
     if not commands:
         commands.append(_command(run, "Approve", *approve))
     commands.append(_command(run, "Reject", *approve, "--reject"))
-    question = texts.cut(run.history.questions[key], texts.LONG.text)
+    # The question ends in a line for each choice, which the commands show as well.
+    without_choices = run.history.questions[key].rsplit("\n", len(choices))[0]
+    question = texts.cut(without_choices, texts.LONG.text)
     return {"kind": "approval", "name": keys.shown(key), "question": question, "commands": commands}
 
 

@@ -25,10 +25,11 @@ async def page_of(stored: StoredRun, *, full: bool) -> str:
     """Only if it is `full` does it hold diffs, handovers and tool results."""
     run = WatchedRun(stored)
     run.catch_up()
+    answers = json.dumps(await _all_answers(run, full), separators=(",", ":"))
     # The run has redacted its texts. This also covers names and paths, and what is a secret only here.
-    data = Redactor(os.environ).data(await _all_answers(run, full))
-    # No `<`, so that no text can end the element that holds it.
-    data_as_json = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    answers = Redactor(os.environ).text(answers)
+    # Without `<`, no text can end the element that holds it.
+    answers = answers.replace("<", "\\u003c")
     template = _read("index.html")
     style = "".join(map(_read, _LINKED_STYLE.findall(template)))
     script = _as_one_module("start-file.js", set())
@@ -37,7 +38,7 @@ async def page_of(stored: StoredRun, *, full: bool) -> str:
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
         f"<style>{style}</style>",
         f'<script type="module">{script}</script>',
-        f'<script type="application/json" id="answers">{data_as_json}</script>',
+        f'<script type="application/json" id="answers">{answers}</script>',
     ]
     return _LINKED_STYLE.sub("", template).replace(_LINKED_SCRIPT, "\n".join(inlined))
 
@@ -51,10 +52,16 @@ async def _all_answers(run: WatchedRun, full: bool) -> Json:
     diffs = {}
     if full:
         diffs = await _diffs(run, works.values())
-    whole = board.pulse(run) | board.board(outline)
-    whole["output"] = texts.cut(run.history.end.output, texts.LONG.text)
-    about = {"written": time.time(), "is_full": full}
-    return about | {"board": whole, "step": steps, "work": works, "attempt": attempts, "diff": diffs}
+    return {
+        "written": time.time(),
+        "is_full": full,
+        "board": board.pulse(run) | board.board(outline),
+        "output": texts.cut(run.history.end.output, texts.LONG.text),
+        "step": steps,
+        "work": works,
+        "attempt": attempts,
+        "diff": diffs,
+    }
 
 
 async def _diffs(run: WatchedRun, works: Iterable[Json]) -> Json:

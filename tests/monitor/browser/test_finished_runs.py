@@ -73,7 +73,7 @@ def test_an_approval_shows_its_question_and_a_command_that_answers_it(project, b
     page = browse(served(project), permissions=["clipboard-read", "clipboard-write"])
 
     expect(page.locator("#outcome h2")).to_contain_text("Waiting for your approval")
-    expect(page.locator("#needs blockquote")).to_contain_text("Where does it go?")
+    expect(page.locator("#needs blockquote")).to_have_text("Where does it go?")
     page.get_by_label("Copy: it's live").click()
     expect(page.get_by_label("Copy: it's live")).to_have_text("Copied")
     program, *arguments = shlex.split(page.evaluate("navigator.clipboard.readText()"))

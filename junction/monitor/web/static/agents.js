@@ -32,8 +32,9 @@ function quotaOf({ quota }) {
 
 function usageWindow({ name, model, used_percent: used, resets_at: resetsAt }) {
   const tone = used >= NEARLY_EMPTY_PERCENT ? "parked" : "running";
-  const shares = [element(`i.${tone}`, { style: `flex-grow: ${used}` }), element("i", { style: `flex-grow: ${100 - used}` })];
+  const gone = element(`i.${tone}`, { style: `flex-grow: ${used}` });
+  const left = element("i", { style: `flex-grow: ${100 - used}` });
   const title = element("span", `${joined(name, model)}: ${Math.round(used)}% used`);
   const reset = element("span.quiet", resetsAt ? `resets ${moment(resetsAt)}` : "reset unknown");
-  return element("div.window", element("p", title, reset), element("span.meter", shares));
+  return element("div.window", element("p", title, reset), element("span.meter", gone, left));
 }

@@ -5,7 +5,14 @@ import { agentName, cutNote, mark, textBlock } from "./widgets.js";
 import { count, duration, joined, spaced } from "./words.js";
 
 const STATUS_OF_OUTCOME = { ok: "succeeded", running: "running", interrupted: "interrupted" };
-const RECORD_NAMES = { said: "Said", thought: "Thought", plan: "Plan", printed: "Printed", stderr: "Stderr", steered: "Steered" };
+const RECORD_NAMES = {
+  said: "Said",
+  thought: "Thought",
+  plan: "Plan",
+  printed: "Printed",
+  stderr: "Stderr",
+  steered: "Steered",
+};
 
 export function attemptChoice(turns, chosen, choose) {
   const buttons = turns.map((turn) => {
@@ -21,6 +28,7 @@ export function drawAttempt(attempt, work, more) {
   const time = attempt.end !== null && `took ${duration(attempt.end - attempt.start)}`;
   const isTheOutput = attempt.last_words?.text.trim() === work.output?.text.trim();
   const lastWords = !isTheOutput && attempt.last_words;
+  const nameOfLastWords = attempt.outcome === "ok" ? "Answer" : "Last words";
   return element(
     "div",
     { id: `attempt-${attempt.number}`, class: "attempt" },
@@ -29,7 +37,7 @@ export function drawAttempt(attempt, work, more) {
     fold("handover", "Handover", textBlock(attempt.handover, more), false),
     fold("prompt", "Prompt", textBlock(attempt.prompt, more), false),
     fold("transcript", "Transcript", transcript(attempt, more), true),
-    fold("answer", attempt.outcome === "ok" ? "Answer" : "Last words", textBlock(lastWords, more), !attempt.records.length),
+    fold("answer", nameOfLastWords, textBlock(lastWords, more), !attempt.records.length),
   );
 }
 
@@ -47,10 +55,12 @@ function transcript({ records, earlier_records: earlier }, more) {
 
 function drawRecord(record) {
   if (record.kind !== "call") {
-    return [element("span.kind", RECORD_NAMES[record.kind]), element(`div.words.${record.kind}`, record.text?.text.trimEnd())];
+    const words = element(`div.words.${record.kind}`, record.text?.text.trimEnd());
+    return [element("span.kind", RECORD_NAMES[record.kind]), words];
   }
   const line = element(record.has_failed ? "code.failed" : "code", record.line);
-  const blocks = [record.arguments, record.text].filter(Boolean).map((value) => element("pre", { tabindex: 0 }, value.text.trimEnd()));
+  const texts = [record.arguments, record.text].filter(Boolean);
+  const blocks = texts.map((value) => element("pre", { tabindex: 0 }, value.text.trimEnd()));
   if (!blocks.length) return [element("span.kind", "Tool"), line];
   return [element("span.kind", "Tool"), element("details", element("summary", line), blocks)];
 }

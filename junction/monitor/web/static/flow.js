@@ -63,7 +63,8 @@ function peerNode(name, angle, isCrowded) {
   if (isCrowded) turn = degrees(isLeft ? angle + Math.PI : angle);
   let label = name;
   if (name.length > LABEL_LENGTH) label = `…${name.slice(1 - LABEL_LENGTH)}`;
-  const placing = { transform: `translate(${place.x} ${place.y}) rotate(${turn})`, "text-anchor": isLeft ? "end" : "start" };
+  const transform = `translate(${place.x} ${place.y}) rotate(${turn})`;
+  const placing = { transform, "text-anchor": isLeft ? "end" : "start" };
   return shape("g.node", shape("circle", { cx: centre.x, cy: centre.y, r: 5 }), shape("text", placing, label));
 }
 

@@ -12,6 +12,7 @@ const HEADLINES = {
   interrupted: "Interrupted",
   cancelled: "Cancelled",
 };
+const WHILE_IT_RUNS = "Answer in the run's terminal, or like this once it has parked.";
 
 export function headline(board) {
   const failures = board.failures.length;
@@ -59,9 +60,9 @@ function aboutNeed(need, board) {
   switch (need.kind) {
     case "approval":
       return [
-        element("h2", `The step ${need.name} asks`),
+        element("h2", "The step ", element("code.inline", need.name), " asks"),
         textBlock(need.question, null, "blockquote"),
-        board.status === "running" && element("p.quiet", "Answer in the run's terminal, or like this once it has parked."),
+        board.status === "running" && element("p.quiet", WHILE_IT_RUNS),
       ];
     case "wait":
       return explained(backAt(need), "The run waits for that, and then goes on by itself.");

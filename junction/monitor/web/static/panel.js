@@ -4,7 +4,7 @@ import { attemptChoice, drawAttempt } from "./attempt.js";
 import { drawDiff } from "./diff.js";
 import { byId, element, patch, redraw } from "./dom.js";
 import { button, longList, mark, prose, textBlock, textOfWork, workRow } from "./widgets.js";
-import { joined } from "./words.js";
+import { joined, number } from "./words.js";
 
 const DIFF_EVERY_MS = 5000;
 
@@ -84,10 +84,14 @@ function drawPanel() {
 function panelHead({ id, work }) {
   const exit = work?.exit_code && `exit code ${work.exit_code}`;
   const title = element("h2", { id: "panel-title", tabindex: -1 }, work?.item || work?.name || id);
-  const about = work && element("p.quiet", joined(work.item && work.name, work.status, exit, work.branch));
+  const failures = work?.parts.filter((part) => part.status === "failed").length;
+  const inside = failures && `${number(failures)} failed inside it`;
+  const about = work && element("p.quiet", joined(work.item && work.name, work.status, inside, exit, work.branch));
+  let tone = work?.status ?? "pending";
+  if (tone === "succeeded" && failures) tone = "mixed";
   const back = views.length > 1 && button("Back", goBack);
   const close = button("Close", () => byId("panel").close());
-  return element("header", mark(work?.status ?? "pending"), element("div.grow", title, about), back, close);
+  return element("header", mark(tone, work?.status), element("div.grow", title, about), back, close);
 }
 
 function panelBody(view) {
@@ -97,8 +101,10 @@ function panelBody(view) {
     followInPanel(true);
   }
   const more = panelSource.canAskForMore() && !view.isLong && showMore;
+  // Work that has succeeded has an error only to sum up its failed items, which are listed below.
+  const error = !(work.status === "succeeded" && work.parts.length) && work.error;
   const sections = [
-    panelSection("error", work.status === "parked" ? "Why it has parked" : "Error", textBlock(work.error, more)),
+    panelSection("error", work.status === "parked" ? "Why it has parked" : "Error", textBlock(error, more)),
     panelSection("output", "Output", textBlock(work.output, more)),
     panelSection("parts", "Inside it", partsOf(view)),
     panelSection("attempts", "Attempts", attemptsOf(view, more)),
@@ -121,8 +127,8 @@ function partsOf({ kind, id, work }) {
 
 function attemptsOf(view, more) {
   if (!view.attempt) return null;
-  function choose(number) {
-    view.chosen = number;
+  function choose(attempt) {
+    view.chosen = attempt;
     followInPanel(true);
   }
   return [attemptChoice(view.work.turns, view.attempt.number, choose), drawAttempt(view.attempt, view.work, more)];
@@ -131,6 +137,6 @@ function attemptsOf(view, more) {
 function changesOf({ work, diff }, more) {
   if (!diff || !(diff.patch || work.turns.length || work.branch)) return null;
   let title = "Changes";
-  if (diff.name !== work.name) title = `Changes of all of ${diff.name}`;
+  if (diff.name !== work.name) title = ["Changes by ", element("code.inline", diff.name), " as a whole"];
   return panelSection("changes", title, drawDiff(diff, more));
 }

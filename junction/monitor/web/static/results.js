@@ -59,7 +59,8 @@ export function stepsCard({ steps }) {
 // A step may have succeeded although some of its items have not.
 function statusOf(step) {
   if (step.tally?.running) return "running";
-  if (step.tally?.failed && step.tally.succeeded && ["succeeded", "failed"].includes(step.status)) return "partly failed";
+  const hasEnded = ["succeeded", "failed"].includes(step.status);
+  if (hasEnded && step.tally?.failed && step.tally.succeeded) return "partly failed";
   return step.status;
 }
 
@@ -73,7 +74,7 @@ function stepRow(step, mayBeATile) {
   if (mayBeATile && !step.tally && !step.error && !step.agents.length) {
     return element("button.row.tile", attributes, { title: step.label }, sign, title, step.seconds >= 1 && time);
   }
-  const error = step.error && element("span.detail", step.error);
+  const error = step.error && element("span.detail", prose(step.error));
   const agents = element("span.agents", step.agents.map(agentName));
   return element("button.row", attributes, sign, element("span.grow", title, error, tally(step.tally)), agents, time);
 }

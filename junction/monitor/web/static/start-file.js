@@ -18,6 +18,14 @@ async function answerFromTheFile(kind, id) {
   return answers[kind][id];
 }
 
-document.addEventListener("redraw", () => drawRun({ board: answers.board, footnote: aboutTheFile() }));
+function showLongOutput() {
+  state.board.output = answers.output;
+  state.moreOutput = null;
+  redraw();
+}
+
+const state = { board: answers.board, footnote: aboutTheFile(), moreOutput: showLongOutput };
+
+document.addEventListener("redraw", () => drawRun(state));
 connectPanel({ ask: answerFromTheFile, hasDiffs: answers.is_full, canAskForMore: () => false });
 redraw();

@@ -63,7 +63,8 @@ function peersCard(peers) {
 }
 
 function peerRow({ alias, context, inboxSize }) {
-  const title = element("span.title", element("b", alias), element("span.key", joined(context.role, context.repo, context.task)));
+  const about = element("span.key", joined(context.role, context.repo, context.task));
+  const title = element("span.title", element("b", alias), about);
   const unread = inboxSize > 0 && element("span.figure", `${number(inboxSize)} unread`);
   return element("div.row", element("span.grow", title), unread);
 }

@@ -61,5 +61,6 @@ function drawBar(lane, turn, earlier, span) {
     style: `--start: ${turn.start / span}; --length: ${(end - turn.start) / span}`,
     onclick: () => openPanel("work", lane.key, turn.number),
   };
-  return element(`button.bar.${colourOf(turn.agent)}.${isBad ? "bad" : turn.outcome}`, attributes, element("span", label));
+  const look = isBad ? "bad" : turn.outcome;
+  return element(`button.bar.${colourOf(turn.agent)}.${look}`, attributes, element("span", label));
 }

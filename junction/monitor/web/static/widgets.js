@@ -73,7 +73,9 @@ export function commandLine({ label, line }) {
   const copy = element("button.plain", { type: "button", "aria-label": `Copy: ${label}` });
   copy.append(line === copiedLine ? "Copied" : "Copy");
   copy.onclick = (event) => copyCommand(line, event.currentTarget.previousSibling);
-  return element("div.command", element("span.label", label), element("code", line), copy);
+  // A line must not break after the dashes of an option.
+  const words = line.split(/( +)/).map((part) => (part.startsWith("-") ? element("span.option", part) : part));
+  return element("div.command", element("span.label", label), element("code", words), copy);
 }
 
 async function copyCommand(line, code) {
@@ -144,7 +146,8 @@ export function textOfWork(work) {
 
 // One piece of work in a list: its item if it has one, its key, and its error.
 export function workRow(work, onclick) {
-  const title = element("span.title", element("b", work.item || work.name), work.item && element("span.key", work.name));
+  const key = work.item && element("span.key", work.name);
+  const title = element("span.title", element("b", work.item || work.name), key);
   const error = work.error && element("span.detail", work.error);
   return element("button.row", { type: "button", onclick }, mark(work.status), element("span.grow", title, error));
 }
