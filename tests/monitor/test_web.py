@@ -95,6 +95,16 @@ def test_a_fetched_secret_is_redacted_from_a_diff_but_a_changed_config_runs_no_c
     assert "vault" not in page.read_text(encoding="utf-8") and not (project / "ran").exists()
 
 
+def test_only_a_full_file_has_the_changes_that_a_handoff_quotes(project):
+    project.commit_all()
+    agent = project.agent("a", "Path('new.txt').write_text('only_in_' + 'diffs'); print('done')")
+    project.run({"handoff": {"from": {"prompt": "Write."}, "to": {"prompt": "Review."}}}, agents=[agent])
+
+    brief, full = (str(answers_in(written(project, *more))["attempt"]) for more in ([], ["--full"]))
+
+    assert "only_in_diffs" in full and "only_in_diffs" not in brief
+
+
 def test_runs_of_earlier_versions_are_written_and_a_bad_call_is_refused(project):
     for folder in STORED_RUNS:
         shutil.copytree(folder, project / ".junction/runs" / folder.name)

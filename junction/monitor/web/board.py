@@ -34,6 +34,7 @@ def board(outline: Outline) -> Json:
         "failures": list(map(outline.row, outline.failures)),
         "branches": _branches(outline),
         "steps": _steps(outline),
+        "steps_timed_at": run.timeline.now,
         "lanes": [_lane(outline, key) for key in outline.tasks],
         "flows": _flows(run),
     }

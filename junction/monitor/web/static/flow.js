@@ -2,7 +2,7 @@
 
 import { element, shape } from "./dom.js";
 import { card, longList } from "./widgets.js";
-import { count, number } from "./words.js";
+import { number } from "./words.js";
 
 const MOST_NODES = 60;
 const RADIUS = 150;
@@ -18,7 +18,7 @@ export function flowCard(flows, idle = []) {
   const textOf = ([from, to]) => `${from} ${to}`;
   const list = longList("flow", flows.toReversed(), { first: 8, draw: flowRow, textOf });
   const isWorthAPicture = names.length > 2 && names.length <= MOST_NODES;
-  return card("flow", "Messages", count(total, "message"), isWorthAPicture && picture(flows, names), list);
+  return card("flow", "Messages", `${number(total)} in all`, isWorthAPicture && picture(flows, names), list);
 }
 
 function flowRow([from, to, messages]) {

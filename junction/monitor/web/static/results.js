@@ -47,13 +47,19 @@ function branchRow(work) {
   return element("button.row", { type: "button", onclick }, element("span.grow", title), agents, size);
 }
 
-export function stepsCard({ steps }) {
+export function stepsCard({ steps, seconds, steps_timed_at: timedAt }) {
   const done = steps.filter((step) => ["succeeded", "skipped", "failed"].includes(step.status)).length;
   const textOf = (step) => [step.label, statusOf(step), step.error].join(" ");
   // Among many steps, one that has nothing more to tell is a small tile.
-  const draw = (step) => stepRow(step, steps.length >= TILES_FROM);
+  const draw = (step) => stepRow(withTimeSince(step, seconds - timedAt), steps.length >= TILES_FROM);
   const rows = longList("steps", steps, { first: 200, draw, textOf });
   return card("steps", "Steps", `${number(done)} of ${number(steps.length)} ended`, rows);
+}
+
+// The steps are sent only when the run has news, but the time of one that is running goes on.
+function withTimeSince(step, seconds) {
+  if (step.status !== "running") return step;
+  return { ...step, seconds: step.seconds + Math.max(0, seconds) };
 }
 
 // A step may have succeeded although some of its items have not.

@@ -41,7 +41,8 @@ function drawLane(lane, span) {
   const takeover = wasTakenOver(lane) && `${spaced(lane.turns[0].outcome)}, taken over`;
   const below = element("small", joined(lane.item && lane.name, takeover, lane.activity));
   const words = element("span.grow", element("b", lane.item || lane.name), below);
-  const open = { type: "button", title: joined(lane.item, lane.name), onclick: () => openPanel("work", lane.key) };
+  const title = joined(lane.item, lane.name, lane.activity);
+  const open = { type: "button", title, onclick: () => openPanel("work", lane.key) };
   const name = element("button.name", open, mark(lane.status), words);
   const bars = lane.turns.map((turn, index) => drawBar(lane, turn, lane.turns[index - 1], span));
   return element(takeover ? "div.lane.takeover" : "div.lane", name, element("div.track", bars));
