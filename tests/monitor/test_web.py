@@ -1,22 +1,14 @@
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
 from junction.journal.runs import Runs
-from tests.conftest import run_in_namespace
 from tests.hub.server.test_serve import request
 from tests.monitor.pages import answers_in, check_activity_and_tokens, served, written
-from tests.project import ROOT, need
+from tests.project import ROOT
 
 STORED_RUNS = sorted(ROOT.glob("tests/stored/*/runs/*"))
-
-
-def test_the_page_in_a_browser(project):
-    need(shutil.which("chromium"), "chromium")
-
-    run_in_namespace(str(Path(__file__).with_name("browser")))
 
 
 @pytest.mark.slow

@@ -40,6 +40,8 @@ def test_git_clean_loses_no_parked_run_and_tick_still_restarts_it(dirty, inside)
     shell(dirty, "git clean -qfdx; git stash -q --all")
 
     assert shell(dirty, "git status --short") == ""
+    assert "resumed" not in dirty.junction("tick").json, "the rest is the account's, and has outlasted the state file"
+    dirty.junction("switch", "a")
     assert dirty.junction("tick").json["resumed"] == [parked.json["run"]]
     assert dirty.wait_for_file(f"{inside}/log") == "xx"
     wait_until(lambda: dirty.junction("show", "--json", "-C", inside).json["status"] == "succeeded")
