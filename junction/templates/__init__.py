@@ -2,21 +2,26 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jinja2
 from jinja2 import nodes
+from jinja2.environment import TemplateExpression
 
 from junction import shell
 from junction.errors import JunctionError
+from junction.templates import shapes
 from junction.templates.sandbox import Meter, Sandbox, meter
 from junction.templates.sandbox import as_text as as_text
+from junction.templates.sandbox import text_pieces as text_pieces
 from junction.templates.sandbox import to_json as to_json
 from junction.text import one_line, suggestion
 
+_PARSED_KEPT = 2**15
+"""Enough that a long recipe's run finds the trees that its check has made."""
 _COMPILED_KEPT = 1024
 _NODES_THAT_LOAD_FILES = (nodes.Extends, nodes.Import, nodes.FromImport)
 
@@ -57,9 +62,14 @@ def sole_expression(source: str) -> str | None:
     return inside
 
 
+def in_braces(expression: str) -> str:
+    return "{{ " + expression.strip(" ") + " }}"
+
+
 def parse(source: str) -> list[nodes.Node]:
     """All the nodes of a template. Raises jinja2.TemplateSyntaxError, also for an unknown filter or test."""
-    found = list(_sandbox.parse(source).find_all(nodes.Node))
+    found: list[nodes.Node] = []
+    _gather(_tree(source).body, found)
     for node in found:
         if isinstance(node, nodes.Include):  # Where one may stand, its file has taken its place by now.
             raise jinja2.TemplateSyntaxError("`include` cannot stand here", node.lineno)
@@ -70,6 +80,16 @@ def parse(source: str) -> list[nodes.Node]:
         elif isinstance(node, nodes.Test):
             _check_exists(node, "test", _sandbox.tests)
     return found
+
+
+def _gather(parts: Iterable[Any], found: list[nodes.Node]) -> None:
+    """In the order of Jinja's `find_all`, which takes half as long as the parsing."""
+    for part in parts:
+        if isinstance(part, nodes.Node):
+            found.append(part)
+            _gather([getattr(part, name) for name in part.fields], found)
+        elif isinstance(part, list):
+            _gather(part, found)
 
 
 def _check_exists(node: nodes.Filter | nodes.Test, kind: str, known: Mapping[str, Any]) -> None:
@@ -88,7 +108,7 @@ class IncludeTag(NamedTuple):
 
 def include_tags(source: str) -> list[IncludeTag]:
     """Each `{% include %}` of a template whose lines end in \\n. Raises jinja2.TemplateSyntaxError."""
-    _sandbox.parse(source)
+    _tree(source)
     tags = []
     start = 0
     end = 0
@@ -133,7 +153,7 @@ def render(source: str, names: Mapping[str, Any]) -> str:
     if not has_markup(source):
         return source
     with _rendering(source):
-        return _template(source).render(names)
+        return _template(source)(names)
 
 
 def evaluate(source: str, names: Mapping[str, Any]) -> Any:
@@ -157,14 +177,49 @@ def resolve(value: Any, names: Mapping[str, Any]) -> Any:
     return value
 
 
+@lru_cache(_PARSED_KEPT)
+def _tree(source: str) -> nodes.Template:
+    """Nothing may change it."""
+    return _sandbox.parse(source)
+
+
 @lru_cache(_COMPILED_KEPT)
-def _template(source: str) -> jinja2.Template:
-    return _sandbox.metered(source)
+def _template(source: str) -> Callable[[Mapping[str, Any]], str]:
+    has_statements = "{%" in source
+    if "autoescape" in source:
+        return _sandbox.compiled(_sandbox.parse(source), has_statements=has_statements).render
+    template, values = _shared(_tree(source), has_statements=has_statements)
+    return partial(template.render, **values)
 
 
 @lru_cache(_COMPILED_KEPT)
 def _expression(source: str) -> Callable[[Mapping[str, Any]], Any]:
-    return _sandbox.compile_expression(source, undefined_to_none=False)
+    expression = _parsed_expression(source)
+    if expression is None:
+        return _sandbox.compile_expression(source, undefined_to_none=False)
+    assignment = nodes.Assign(nodes.Name("result", "store"), expression, lineno=1)
+    template, values = _shared(nodes.Template([assignment], lineno=1), has_statements=False)
+    return partial(TemplateExpression(template, undefined_to_none=False), **values)
+
+
+def _parsed_expression(source: str) -> nodes.Expr | None:
+    """From the tree that its check has made. None if braces may have changed its meaning, or Jinja's complaint."""
+    with suppress(jinja2.TemplateSyntaxError):
+        match _tree(in_braces(source)).body:
+            case [nodes.Output(nodes=[expression])] if not isinstance(expression, nodes.Tuple):
+                return expression
+    return None
+
+
+def _shared(tree: nodes.Template, *, has_statements: bool) -> tuple[jinja2.Template, dict[str, Any]]:
+    """The template of its shape, and the names that make it this one."""
+    shape, values = shapes.take_apart(tree, has_statements=has_statements)
+    return _compiled(shape, has_statements), {shapes.VALUES: values}
+
+
+@lru_cache(_COMPILED_KEPT)
+def _compiled(shape: shapes.Shape, has_statements: bool) -> jinja2.Template:
+    return _sandbox.compiled(shapes.tree_of(shape), has_statements=has_statements)
 
 
 @contextmanager

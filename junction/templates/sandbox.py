@@ -1,7 +1,7 @@
 """Jinja's sandbox, with bounds on what one template may make. They catch a mistake before it fills the memory."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
@@ -14,6 +14,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
+from junction.templates.shapes import FixedText
 from junction.text import suggestion
 
 MAX_CHARACTERS = 128 * 2**20
@@ -26,6 +27,7 @@ _WIDENING = frozenset({"center", "expandtabs", "indent", "ljust", "rjust", "slic
 """The filters and methods that make as much as a number tells them to."""
 _ROUNDS_FILTER = "counted rounds"
 """No template can spell this name."""
+_SHOWN_AS_JSON = (list, tuple, Mapping, Iterator)
 _TOO_MUCH = f"the result is over the limit of {MAX_CHARACTERS:,} characters"
 
 
@@ -50,16 +52,27 @@ meter: ContextVar[Meter] = ContextVar("meter")
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
-    return json.dumps(value, indent=indent, ensure_ascii=False, default=_plain)
+    return _encoder(indent).encode(value)
+
+
+def _encoder(indent: int | None = None) -> json.JSONEncoder:
+    return json.JSONEncoder(indent=indent, ensure_ascii=False, default=_plain)
 
 
 def as_text(value: Any) -> str:
     """How a value reads in a prompt or an argument: null as nothing, a list or a mapping as JSON."""
     if value is None:
         return ""
-    if isinstance(value, list | tuple | Mapping | Iterator):
+    if isinstance(value, _SHOWN_AS_JSON):
         return to_json(value)
     return str(value)
+
+
+def text_pieces(value: Any) -> Iterable[str]:
+    """The text of `as_text`, for a value that is too large to be copied."""
+    if isinstance(value, _SHOWN_AS_JSON):
+        return _encoder().iterencode(value)
+    return [as_text(value)]
 
 
 def _plain(value: Any) -> Any:
@@ -91,13 +104,17 @@ class Sandbox(ImmutableSandboxedEnvironment):
         for name in (*widening_filters, "format", "join", "replace"):
             self.filters[name] = _bounded(name, self.filters[name])
 
-    def metered(self, source: str) -> jinja2.Template:
-        """Compile a template so that the meter counts its loops and its text."""
+    def compiled(self, tree: nodes.Template, *, has_statements: bool) -> jinja2.Template:
+        """Compile a tree, which this uses up, so that the meter counts its loops and its text."""
         # Only a statement can repeat anything, and most templates have none.
-        if "{%" not in source:
-            return self.from_string(source)
-        tree = _Metering().visit(self.parse(source))
+        if has_statements:
+            tree = _Metering().visit(tree)
+        tree.set_environment(self)
         return self.from_string(tree)
+
+    def make_globals(self, own: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        # Each rendering copies them, which is slow with Jinja's ChainMap.
+        return {**self.globals, **(own or {})}
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         # `output.items` means the key, if an answer has one of that name.
@@ -156,6 +173,8 @@ def _counted(items: Iterable[Any]) -> Iterator[Any]:
 
 @jinja2.pass_context  # Or it would be called while compiling, when there is no meter.
 def _printed(context: Context, value: Any) -> str:
+    if isinstance(value, FixedText):
+        return value
     text = as_text(value)
     meter.get().add(characters=len(text), rounds=0)
     return text

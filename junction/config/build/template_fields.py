@@ -52,7 +52,7 @@ def expression(field: Field, visible: Visible) -> str | None:
     elif _has_stray_braces(source):
         field.complain(f"`{key}` is one expression: put {{{{ }}}} around all of it, or leave them out")
     else:
-        visible.check("{{ " + source + " }}", field.complain, slips=field.minds_slips)
+        visible.check(templates.in_braces(source), field.complain, slips=field.minds_slips)
     return source
 
 
