@@ -30,6 +30,11 @@ class Child(asyncio.SubprocessProtocol):
     def takes_input(self) -> bool:
         return self._input is not None and not self._input.is_closing()
 
+    @property
+    def is_over(self) -> bool:
+        """Whether it has exited, and all its output has been read."""
+        return self._closed.is_set()
+
     def write(self, data: str | bytes) -> None:
         """It never blocks. Nothing happens if the program no longer takes input."""
         if isinstance(data, str):
@@ -87,7 +92,7 @@ class Child(asyncio.SubprocessProtocol):
             await self._until_closed(_QUIET_SECONDS)
 
     async def _until_closed(self, seconds: float) -> None:
-        if not self._closed.is_set():
+        if not self.is_over:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     await self._closed.wait()

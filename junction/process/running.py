@@ -4,14 +4,15 @@ import asyncio
 import errno
 import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any, TypeVar
 
 from junction.errors import JunctionError
+from junction.process import direct
 from junction.process.child import Child
 from junction.process.shims import without_cmd
 from junction.process.streams import Capture, Sink, Tail
@@ -75,9 +76,9 @@ async def execute(
     command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: str | bytes, stdout: Sink, stderr: Sink
 ) -> int:
     """Run a program on this input, and return its exit code."""
-    async with start(command, cwd=cwd, env=env, stdout=stdout, stderr=stderr, takes_input=bool(stdin)) as child:
-        child.write(stdin)
-        child.close_input()
+    if isinstance(stdin, str):
+        stdin = stdin.encode(errors="replace")
+    async with start(command, cwd=cwd, env=env, stdout=stdout, stderr=stderr, whole_input=stdin) as child:
         return await child.wait()
 
 
@@ -89,46 +90,71 @@ async def start(
     env: Mapping[str, str],
     stdout: Sink,
     stderr: Sink,
-    takes_input: bool = True,
+    whole_input: bytes | None = None,
 ) -> AsyncIterator[Child]:
-    """Start a program that can be written to while it runs. A command that is one string goes to the shell.
+    """Start a program that can be written to while it runs, unless it is given its whole input now.
+
+    A command that is one string goes to the shell.
 
     However the block ends, by a cancellation or by an exception from a sink too, the whole tree is gone first.
     """
     tree = Tree()
     child = Child(stdout, stderr)
+    env = {**env, "PWD": str(cwd)}
     try:
-        await uninterrupted(_spawn(command, cwd, tree, child, {**env, "PWD": str(cwd)}, takes_input))
+        if whole_input is not None and direct.is_possible():
+            with _starting(command, cwd, tree, env, whole_input) as how:
+                child.transport = direct.DirectTransport(child, command, whole_input, how)
+            tree.begin(child.transport.get_pid())
+        else:
+            await uninterrupted(_spawn(command, cwd, tree, child, env, whole_input))
         yield child
     finally:
-        await uninterrupted(_end(tree, child))
+        if child.is_over and tree.is_empty():
+            tree.forget()
+            await child.close()
+        else:
+            await uninterrupted(_end(tree, child))
     child.raise_error_of_a_sink()
 
 
 async def _spawn(
-    command: str | Sequence[str], cwd: Path, tree: Tree, child: Child, env: dict[str, str], takes_input: bool
+    command: str | Sequence[str], cwd: Path, tree: Tree, child: Child, env: Mapping[str, str], whole_input: bytes | None
 ) -> None:
     loop = asyncio.get_running_loop()
+    with _starting(command, cwd, tree, env, whole_input) as how:
+        if isinstance(command, str):
+            child.transport, _ = await loop.subprocess_shell(lambda: child, command, **how)
+        else:
+            words = command
+            if sys.platform == "win32":
+                words = without_cmd(command, env.get("PATH"))
+            child.transport, _ = await loop.subprocess_exec(lambda: child, *words, **how)
+    tree.begin(child.transport.get_pid())
+    if whole_input is not None:
+        child.write(whole_input)
+        child.close_input()
+
+
+@contextmanager
+def _starting(
+    command: str | Sequence[str], cwd: Path, tree: Tree, env: Mapping[str, str], whole_input: bytes | None
+) -> Iterator[dict[str, Any]]:
+    """Gives the arguments for `Popen`, and explains its failure."""
     try:
-        with tree.marking(env) as env:
-            how: dict[str, Any] = {
-                "stdin": PIPE if takes_input else DEVNULL,
+        with tree.marking(env) as marked:
+            yield {
+                "stdin": DEVNULL if whole_input == b"" else PIPE,
+                "stdout": PIPE,
+                "stderr": PIPE,
                 "cwd": cwd,
-                "env": env,
+                "env": marked,
                 "start_new_session": True,
                 "pass_fds": tree.family.descriptors,
             }
-            if isinstance(command, str):
-                child.transport, _ = await loop.subprocess_shell(lambda: child, command, **how)
-            else:
-                words = command
-                if sys.platform == "win32":
-                    words = without_cmd(command, env.get("PATH"))
-                child.transport, _ = await loop.subprocess_exec(lambda: child, *words, **how)
     except (OSError, ValueError) as error:
         name = "the shell" if isinstance(command, str) else f"`{command[0]}`"
         raise StartError(f"cannot start {name}: {_why_not(error, cwd)}") from error
-    tree.begin(child.transport.get_pid())
 
 
 def _why_not(error: OSError | ValueError, cwd: Path) -> str:

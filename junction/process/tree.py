@@ -8,8 +8,9 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from io import FileIO
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,7 +31,8 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 _numbers = count()
 _live: set["Tree"] = set()
-_own_children: Path | None = None
+_own_children: FileIO | None = None
+"""It stays open, since it is read after each command."""
 
 
 def adopt_orphans() -> None:
@@ -41,7 +43,7 @@ def adopt_orphans() -> None:
         import ctypes
 
         if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0:
-            _own_children = listing
+            _own_children = FileIO(listing)
 
 
 async def end_family(mark: str) -> bool:
@@ -82,13 +84,13 @@ class Tree:
         _live.add(self)
 
     @contextmanager
-    def marking(self, environment: dict[str, str]) -> Iterator[dict[str, str]]:
+    def marking(self, environment: Mapping[str, str]) -> Iterator[dict[str, str]]:
         """The child must be started before anything else gets to run."""
         marks.pass_on(self._mark)
         try:
             # Earlier marks stay, so that a junction above this one finds these processes too.
             earlier = environment.get(MARK_VARIABLE, "")
-            yield environment | {MARK_VARIABLE: f"{earlier} {self._mark}".strip()}
+            yield {**environment, MARK_VARIABLE: f"{earlier} {self._mark}".strip()}
         finally:
             marks.pass_on(None)
 
@@ -96,16 +98,23 @@ class Tree:
         self.root = root
         self.family.note_started(root)
 
+    def is_empty(self) -> bool:
+        return not self._heads()
+
     async def end(self) -> None:
         try:
-            if self._heads():
+            if not self.is_empty():
                 await _end(self._heads)
                 _collect_orphans()
         finally:
-            self._collector.cancel()
-            _live.discard(self)
-            if self.root:
-                self.family.note_ended(self.root)
+            self.forget()
+
+    def forget(self) -> None:
+        """Once nothing of it is left."""
+        self._collector.cancel()
+        _live.discard(self)
+        if self.root:
+            self.family.note_ended(self.root)
 
     def _heads(self) -> list[int]:
         """The processes known to be this tree's. Their descendants are too."""
@@ -132,7 +141,8 @@ class Tree:
 def _children() -> set[int]:
     if _own_children is None:
         return set()
-    return {int(pid) for pid in _own_children.read_bytes().split()}
+    _own_children.seek(0)
+    return set(map(int, _own_children.readall().split()))
 
 
 def _collect_orphans() -> None:

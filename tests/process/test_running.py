@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from junction import process
+from junction.process import direct
 from tests.project import is_alive
 
 # A child, a grandchild that ignores SIGTERM, a daemon, and a daemon that also drops its environment.
@@ -115,3 +116,32 @@ async def test_a_cancellation_at_any_moment_of_the_start_leaves_no_child():
         await asyncio.wait([task])
 
     assert [child for child in psutil.Process().children() if child.cmdline() == ["sleep", "301"]] == []
+
+
+@pytest.fixture(params=["direct", "by asyncio"])
+def each_transport(request, monkeypatch):
+    if request.param == "by asyncio":
+        monkeypatch.setattr(direct, "is_possible", lambda: False)
+
+
+@pytest.mark.parametrize(("script", "length"), [("cat", 3_000_000), ("head -c 5", 5), ("exec <&-; echo", 1)])
+async def test_a_program_takes_as_much_of_a_long_input_as_it_likes(tmp_path, each_transport, script, length):
+    descriptors = psutil.Process().num_fds()
+
+    finished = await process.run(f"{script}; echo no >&2; exit 3", cwd=tmp_path, env=os.environ, stdin="x" * 3_000_000)
+    await asyncio.sleep(0)
+
+    assert (finished.code, len(finished.stdout.text), finished.stderr.text) == (3, length, "no\n")
+    assert psutil.Process().num_fds() == descriptors
+
+
+@pytest.mark.parametrize(("path", "found"), [("{0}/a:{0}/b:{0}/c", "b"), ("c:{0}/b", "c")])
+async def test_the_first_program_on_the_path_that_can_run_is_taken(tmp_path, each_transport, path, found):
+    for folder, mode in {"a": 0o644, "b": 0o755, "c": 0o755}.items():
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "tool").write_text(f"#!/bin/sh\necho {folder}")
+        (tmp_path / folder / "tool").chmod(mode)
+
+    finished = await process.run(["tool"], cwd=tmp_path, env={"PATH": path.format(tmp_path)})
+
+    assert finished.stdout.text == f"{found}\n"
