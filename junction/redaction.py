@@ -56,6 +56,8 @@ _JSON_TOKEN = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[-\w.+]+'
 class Redactor:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._secrets: list[str] = []
+        self._clean: dict[int, Any] = {}
+        """By their `id`, the lasting values that hold none of the secrets that are known so far."""
         for name, value in environment.items():
             self.learn_variable(name, value)
 
@@ -83,6 +85,7 @@ class Redactor:
             spellings = {secret, in_ascii_json, in_unicode_json}
             # The longest goes first, in case one secret holds another.
             self._secrets = sorted({*self._secrets, *spellings}, key=len, reverse=True)
+            self._clean.clear()
 
     def _learn_lines(self, secret: str) -> None:
         """A password manager's entry has the password on one of its lines."""
@@ -102,12 +105,22 @@ class Redactor:
 
     def data(self, value: Any) -> Any:
         """Redact every string in a JSON value, other than its keys."""
+        if id(value) in self._clean:
+            return value
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):
             return {key: self.data(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.data(item) for item in value]
+        return value
+
+    def lasting_data(self, value: Any) -> Any:
+        """For a value that is kept and never changed. If it holds no secret, it is not copied or searched again."""
+        redacted = self.data(value)
+        if redacted != value:
+            return redacted
+        self._clean[id(value)] = value
         return value
 
     def _mask(self, text: str) -> str:
@@ -125,7 +138,9 @@ class Redactor:
         for prefix, rest in _KEY_FORMATS.items():
             if prefix in text:
                 # "task-..." holds "sk-", so a key starts a word, or follows an escape such as \n.
-                text = re.sub(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])){re.escape(prefix)}{rest}", MASK, text, flags=re.A)
+                start = re.escape(prefix)
+                pattern = rf"{start}(?:(?<![A-Za-z0-9]{start})|(?<=\\[nrt]{start})){rest}"
+                text = re.sub(pattern, MASK, text, flags=re.ASCII)
         return text
 
     def _mask_json_token(self, found: re.Match[str]) -> str:

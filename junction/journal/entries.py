@@ -47,6 +47,15 @@ def decode(stored: Stored) -> Entry:
     return Entry(stored["time"], stored.get("key", ""), _event(stored), stored)
 
 
+def with_each_result(fields: Stored, change: Callable[[Stored], Stored]) -> Stored:
+    """An event's fields with its result changed, or a result's with each of its rows changed."""
+    if "result" in fields:
+        return fields | {"result": change(fields["result"])}
+    if fields.get("results"):
+        return fields | {"results": list(map(change, fields["results"]))}
+    return fields
+
+
 def _event(stored: Stored) -> Event:
     kind = KINDS.get(stored["type"])
     if kind is None:

@@ -64,6 +64,8 @@ async def settled(work: Awaitable[Result]) -> Result:
 
 
 async def within(seconds: float | None, work: Awaitable[Result]) -> Result:
+    if seconds is None:
+        return await work
     try:
         async with waiting.timeout(seconds):
             return await work

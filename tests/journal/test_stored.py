@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import tarfile
 from contextlib import closing
 
@@ -58,6 +59,37 @@ def test_a_stored_run_goes_on_and_repeats_nothing(project, config):
     assert not (project / "worked").exists()
 
 
+def version_of(run_folder):
+    with closing(sqlite3.connect(run_folder / "journal.db")) as journal:
+        return journal.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_a_run_of_format_1_is_upgraded_only_when_it_goes_on(project, config):
+    folder = project / ".junction/runs" / AWAITS_APPROVAL
+    note = "long " * 1000
+    before = project.junction("logs", AWAITS_APPROVAL, "--json").out
+    assert version_of(folder) == 1
+
+    run = project.junction("approve", AWAITS_APPROVAL, "--note", note, "-c", config, "--json")
+
+    assert version_of(folder) == 2 and run.output.endswith(note)
+    assert project.junction("show", AWAITS_APPROVAL, "--json").json == run.json
+    assert project.junction("logs", AWAITS_APPROVAL, "--json").out.startswith(before)
+
+
+def test_a_run_of_format_2_has_each_form_of_large_output_and_goes_on(project):
+    shutil.copytree(STORED / "2", project / ".junction")
+
+    run = project.junction("approve", "--json")
+
+    numbers = [str(number) for number in range(1, 501)]
+    assert run.step("each")["output"] == ["\n".join(numbers), "1\n2"]
+    assert run.step("lines")["output"] == numbers
+    assert run.step("mapping")["output"] == {"a": "é" * 2000}
+    assert run.step("answer")["output"] == "x" * 2**18
+    assert run.output == "2 500 2000 262144"
+
+
 def test_a_stored_state_is_kept_whole(project, config):
     before = project.state
 
@@ -101,7 +133,7 @@ def without_times(logs):
 
 def test_each_stored_event_is_written_again_with_all_that_it_held(tmp_path):
     kinds = set()
-    for number, path in enumerate(STORED.glob("*/runs/*")):
+    for number, path in enumerate([*STORED.glob("1/runs/*"), *STORED.glob("rarer-events/runs/*")]):
         with closing(database.Journal(shutil.copytree(path, tmp_path / str(number)), Redactor({}))) as journal:
             for entry in journal.entries():
                 kinds.add(entry.stored["type"])
