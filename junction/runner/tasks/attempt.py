@@ -183,6 +183,8 @@ class Attempt:
             independence = self._task.independence.get(self._agent.name)
             if independence:
                 result = replace(result, independence=independence.words)
+            transcript = self._scope.stored.transcripts / self._log.transcript_name
+            self._scope.journal.share_with_transcript(output, transcript)
             self._scope.record(events.Accepted(result))
             await self._delivery.deliver()
         except answers.Rejected as rejected:
