@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import click
 
 from junction.config.lookup import find_config
 from junction.text import printable
+
+_BATCH_LENGTH = 2**16
 
 
 def _remember_config(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
@@ -42,9 +45,7 @@ def config_path(start: Path) -> Path | None:
 
 def say(text: str) -> None:
     """Print to standard output. A pipe gets the text as it is, and a terminal gets nothing that it would obey."""
-    if sys.stdout.isatty():
-        text = printable(text)
-    print(text, flush=True)
+    print(_as_it_may_be_shown(text), flush=True)
 
 
 def say_table(rows: list[list[str]]) -> None:
@@ -56,7 +57,38 @@ def say_table(rows: list[list[str]]) -> None:
 
 
 def say_json(value: Any) -> None:
-    print(json.dumps(value), flush=True)
+    _say_pieces(json.JSONEncoder().iterencode(value), str)
+
+
+def say_output(output: Any) -> None:
+    """A run's output: text as it is, nothing for null, and all else as a template would show it."""
+    from junction.templates import text_pieces
+
+    if output is None or output == "":
+        return
+    if isinstance(output, str):
+        output = output.removesuffix("\n")
+    _say_pieces(text_pieces(output), _as_it_may_be_shown)
+
+
+def _say_pieces(pieces: Iterable[str], convert: Callable[[str], str]) -> None:
+    """One line, which may hold all outputs of a run, and so is never in the memory as a whole."""
+    batch = []
+    length = 0
+    for piece in pieces:
+        batch.append(piece)
+        length += len(piece)
+        if length > _BATCH_LENGTH:
+            sys.stdout.write(convert("".join(batch)))
+            batch.clear()
+            length = 0
+    print(convert("".join(batch)), flush=True)
+
+
+def _as_it_may_be_shown(text: str) -> str:
+    if sys.stdout.isatty():
+        return printable(text)
+    return text
 
 
 def warn(text: str) -> None:
