@@ -8,13 +8,12 @@ from pathlib import Path
 
 import click
 
-from junction.cli.common import say, say_json, warn
+from junction.cli.common import say_json, say_output, warn
 from junction.errors import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_PARKED
 from junction.journal.entries import Entry, Listener
 from junction.journal.events import RunResumed, RunStarted
 from junction.journal.history import History
 from junction.monitor.lines import Narrator
-from junction.templates import as_text
 
 _EXIT_CODES = {"succeeded": 0, "failed": EXIT_FAILED, "parked": EXIT_PARKED}
 
@@ -70,8 +69,8 @@ def report(history: History, as_json: bool) -> int:
     """Print how it ended, and give the exit code."""
     if as_json:
         say_json(history.summary())
-    elif text := as_text(history.end.output):
-        say(text.removesuffix("\n"))
+    else:
+        say_output(history.end.output)
     how_to_go_on = f"To go on: junction resume {history.start.run}"
     if history.status in ("failed", "interrupted") and not history.end.is_final:
         warn(how_to_go_on)
