@@ -13,6 +13,8 @@ NAMES = [
     "handover",
     "snapshots",
     "steps",
+    "outputs",
+    "templates",
     "failover",
     "hub",
     "machines",

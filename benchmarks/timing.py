@@ -1,4 +1,5 @@
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -37,6 +39,22 @@ def medians(commands, folder, rounds=15, before=lambda: None):
             subprocess.run(command, cwd=folder, capture_output=True, check=True)
             taken.append(time.perf_counter() - began)
     return [statistics.median(taken[1:]) for taken in times]
+
+
+class Spent(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    mebibytes: float
+
+
+def spent(command, folder, code=0):
+    """By one whole process and its children. The memory is the peak of the largest."""
+    began = time.perf_counter()
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode == code, command
+    return Spent(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def commit_all(folder):
