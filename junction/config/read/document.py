@@ -96,9 +96,9 @@ class Field:
         return isinstance(self.value, dict) and key in self.value
 
     def __getitem__(self, key: str) -> "Field":
-        if isinstance(self.value, dict):
-            return self._child(key, self.value.get(key))
-        return self._child(key, None)
+        if isinstance(self.value, dict) and key in self.value:
+            return self._child(key, self.value[key])
+        return Field(self.document, (*self.path, key), None)
 
     def get(self, key: str, default: Any = None) -> Any:
         """The value of a key, or the default if the key is absent, null or rejected."""

@@ -173,6 +173,18 @@ def _unquoted_value(text: str, types: frozenset[str]) -> Any:
 
 
 class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+    """The composer recurses in C, where too deep a file would crash the process. So this counts the levels."""
+
+    _nodes_open = 0
+
+    def descend_resolver(self, parent: Node | None, index: object) -> None:
+        if self._nodes_open > MAX_DEPTH:
+            raise RecursionError
+        self._nodes_open += 1
+
+    def ascend_resolver(self) -> None:
+        self._nodes_open -= 1
+
     def resolve(self, kind: type, value: str, implicit: object) -> str:
         """Leave every node without a tag unless it was written with one."""
         return ""
@@ -181,8 +193,9 @@ class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[mi
 def _compose(text: str) -> Node | None:
     """The tree of YAML's nodes, or None for an empty file."""
     try:
-        _check_depth(text)
         root: Node | None = yaml.compose(text, _Loader)
+    except RecursionError:
+        raise _where_too_deep(text) from None
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text.split("\n")) from error
     except yaml.reader.ReaderError as error:
@@ -193,8 +206,7 @@ def _compose(text: str) -> Node | None:
     return root
 
 
-def _check_depth(text: str) -> None:
-    """The composer recurses in C, where too deep a file would crash the process."""
+def _where_too_deep(text: str) -> Unreadable:
     depth = 0
     for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.CollectionStartEvent):
@@ -202,7 +214,8 @@ def _check_depth(text: str) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             depth -= 1
         if depth > MAX_DEPTH:
-            raise _unreadable_at(event, _TOO_DEEP)
+            return _unreadable_at(event, _TOO_DEEP)
+    return Unreadable(0, 0, _TOO_DEEP)
 
 
 def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Unreadable:
