@@ -1,9 +1,10 @@
 """Options and ways of printing that the commands share."""
 
+import gc
 import json
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,17 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 def config_path(start: Path) -> Path | None:
     return find_config(click.get_current_context().meta.get("config"), start)
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """Around the loading of a recipe. What that makes lives on, so collecting garbage would only cost time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def say(text: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from junction.cli.common import config_path
+from junction.cli.common import config_path, without_collecting
 from junction.config.locating import built_in_recipes, find_recipe
 from junction.config.read.document import Sources
 from junction.runner.request import Request, load_recipe
@@ -22,6 +22,7 @@ def complete_recipe(context: click.Context, parameter: click.Parameter, begun: s
     return [name for name in names if name.startswith(begun)]
 
 
+@without_collecting()
 def load(name: str, workspace: Path) -> Request:
     """Find and load a recipe, as a request that has no inputs yet."""
     sources = Sources(may_fetch=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from junction.cli.common import config_option, config_path, json_option, say, say_json, warn
+from junction.cli.common import config_option, config_path, json_option, say, say_json, warn, without_collecting
 from junction.config import loading
 from junction.config.locating import find_recipe
 from junction.config.read import schema
@@ -32,7 +32,8 @@ def validate_command(names: tuple[str, ...], as_json: bool) -> int:
     for name in names or [str(config)]:
         try:
             path = find_recipe(name, Path.cwd(), may_fetch=False)
-            loading.load(path, config, Path.cwd())
+            with without_collecting():
+                loading.load(path, config, Path.cwd())
         except InvalidFile as error:
             problems.update(error.problems)
         except UsageError as error:
