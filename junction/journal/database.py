@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from junction import files
-from junction.journal import excerpts, outputs
+from junction.journal import outputs
 from junction.journal.entries import Entry, Listener, Stored, decode, encode, with_each_result
 from junction.journal.events import Event
+from junction.journal.outputs import excerpts
 from junction.journal.results import Fatal
 from junction.redaction import Redactor
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from junction.journal.entries import Stored, with_each_result
-from junction.journal.excerpts import Excerpt
+from junction.journal.outputs.excerpts import Excerpt
 
 TABLE = "outputs (digest TEXT PRIMARY KEY, form TEXT NOT NULL, members TEXT NOT NULL, content BLOB NOT NULL)"
 DIGEST_FIELDS = {"output": "output_digest", "item": "item_digest"}
