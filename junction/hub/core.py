@@ -84,6 +84,14 @@ class Hub:
             "later call."
         )
 
+    async def note_seat_call(self, token: str) -> Peer | None:
+        """Record that the occupant of a seat has reached the hub, and return the seat."""
+        seat = await self.store.identify(token)
+        if seat and not seat.has_called:
+            seat.has_called = True
+            await self.store.save(seat)
+        return seat
+
     async def reclaim(self, session_id: str, connection: str) -> None:
         """Move a peer to a new connection, unless that one already speaks for somebody."""
         peer = await self.store.identify(session_id)

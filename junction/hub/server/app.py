@@ -7,15 +7,17 @@ from contextlib import asynccontextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from junction.hub.core import Hub
 from junction.hub.errors import StoreDown
+from junction.hub.server.greeting import Greeter
 from junction.hub.token import is_hub_token
 from junction.redaction import TOKEN_PREFIX
 
 if TYPE_CHECKING:
+    from starlette.responses import JSONResponse
+
     from junction.hub.server.endpoint import Endpoint
 
 IS_OWN_USERS = "junction.is_own_users"
@@ -31,7 +33,8 @@ class HubApp:
     def __init__(self, hub: Hub, *, lasting: bool, routes: ASGIApp | None = None) -> None:
         self._hub = hub
         self._lasting = lasting
-        self._routes = routes or error_response(404, "Not found. The MCP address is /mcp.")
+        self._routes = routes
+        self._greeter = Greeter(hub, self.load_mcp)
         self._endpoint: asyncio.Future[Endpoint] = asyncio.get_running_loop().create_future()
         self._mcp_task: asyncio.Task[None] | None = None
 
@@ -44,14 +47,15 @@ class HubApp:
             if refusal:
                 await refusal(scope, receive, send)
             elif is_mcp:
-                if self._endpoint.done():
-                    endpoint = self._endpoint.result()
+                connection = headers.get(b"mcp-session-id", b"").decode("latin-1") or None
+                if seat_token and not self._lasting:
+                    await self._greeter.handle(seat_token, connection, scope, receive, send)
                 else:
                     endpoint = await self.load_mcp()
-                connection = headers.get(b"mcp-session-id", b"").decode("latin-1") or None
-                await endpoint.handle(seat_token, connection, scope, receive, send)
+                    await endpoint.handle(seat_token, connection, scope, receive, send)
             else:
-                await self._routes(scope, receive, send)
+                routes = self._routes or error_response(404, "Not found. The MCP address is /mcp.")
+                await routes(scope, receive, send)
         except StoreDown as error:
             with suppress(RuntimeError):  # The reply may have gone out already.
                 await error_response(503, str(error))(scope, receive, send)
@@ -91,6 +95,8 @@ class HubApp:
         return peer is not None and peer.holds_task and token != peer.secret
 
     async def load_mcp(self) -> "Endpoint":
+        if self._endpoint.done():
+            return self._endpoint.result()
         if self._mcp_task is None:
             self._mcp_task = asyncio.create_task(self._run_mcp())
         return await asyncio.shield(self._endpoint)
@@ -133,7 +139,9 @@ def bearer_token(headers: dict[bytes, bytes]) -> str | None:
     return token
 
 
-def error_response(status: int, message: str) -> JSONResponse:
+def error_response(status: int, message: str) -> "JSONResponse":
+    from starlette.responses import JSONResponse  # Most runs never refuse a request.
+
     headers = None
     if status == 401:
         headers = {"WWW-Authenticate": "Bearer"}

@@ -1,4 +1,4 @@
-"""`/mcp`: the hub's tools on the MCP SDK. Importing this takes half a second, so it waits for the first caller."""
+"""`/mcp`: the hub's tools on the MCP SDK. Importing this takes half a second, so a run puts it off: see `greeting`."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -48,7 +48,7 @@ class Endpoint:
     def __init__(self, hub: Hub, *, lasting: bool) -> None:
         self._hub = hub
         self._server = _Server(
-            "junction",
+            listing.SERVER_NAME,
             version=__version__,
             on_list_tools=list_tools,
             get_tool_input_schema=lambda name: None,  # No tool mirrors an argument in a header.
@@ -92,13 +92,8 @@ class Endpoint:
             await self._hub.close_connection(connection)
 
     async def _note_seat_call(self, token: str, connection: str | None) -> None:
-        seat = await self._hub.store.identify(token)
-        if seat is None:
-            return
-        if not seat.has_called:
-            seat.has_called = True
-            await self._hub.store.save(seat)
-        if connection:
+        seat = await self._hub.note_seat_call(token)
+        if seat and connection:
             self._seat_connections.setdefault(seat.alias, set()).add(connection)
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> dict[str, Any]:
@@ -162,7 +157,7 @@ def _is_gemini(context: Context) -> bool:
 
 
 async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=listing.listed_tools(_query(context)))
+    return types.ListToolsResult(tools=[types.Tool(**tool) for tool in listing.listed_tools(_query(context))])
 
 
 def _query(context: Context) -> bytes:

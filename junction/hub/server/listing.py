@@ -3,9 +3,9 @@
 from typing import Any
 from urllib.parse import parse_qs
 
-import mcp_types as types
-
 from junction.hub import tools
+
+SERVER_NAME = "junction"
 
 
 def instructions(query: bytes) -> str | None:
@@ -15,7 +15,7 @@ def instructions(query: bytes) -> str | None:
     return None
 
 
-def listed_tools(query: bytes) -> list[types.Tool]:
+def listed_tools(query: bytes) -> list[dict[str, Any]]:
     asked_for = _asked_for(query)
     listed = []
     for name, tool in tools.TOOLS.items():
@@ -25,7 +25,7 @@ def listed_tools(query: bytes) -> list[types.Tool]:
             schema = _without_session_id(tool.input_schema)
         else:
             continue
-        listed.append(types.Tool(name=name, description=tool.description, input_schema=schema))
+        listed.append({"name": name, "description": tool.description, "inputSchema": schema})
     return listed
 
 

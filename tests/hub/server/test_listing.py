@@ -39,7 +39,7 @@ def test_an_address_keeps_the_query_that_it_has():
     ],
 )
 def test_odd_queries(query, names):
-    assert tuple(tool.name for tool in listing.listed_tools(query)) == names
+    assert tuple(tool["name"] for tool in listing.listed_tools(query)) == names
     assert (listing.instructions(query) is not None) == (names == TOOL_NAMES)
 
 
