@@ -9,6 +9,7 @@ NAMES = [
     "commands",
     "tools",
     "startup",
+    "ask",
     "takeover",
     "handover",
     "snapshots",

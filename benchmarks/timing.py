@@ -29,14 +29,14 @@ def write(path, data):
     return str(path)
 
 
-def medians(commands, folder, rounds=15, before=lambda: None):
+def medians(commands, folder, rounds=15, before=lambda: None, env=None):
     """Seconds for each whole process. They take turns, so that a busy moment costs all of them alike."""
     times = [[] for _ in commands]
     for _ in range(rounds + 1):
         for command, taken in zip(commands, times, strict=True):
             before()
             began = time.perf_counter()
-            subprocess.run(command, cwd=folder, capture_output=True, check=True)
+            subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
             taken.append(time.perf_counter() - began)
     return [statistics.median(taken[1:]) for taken in times]
 
