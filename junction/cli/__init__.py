@@ -1,8 +1,10 @@
 """The `junction` command. Each subcommand's module is imported only when it is called."""
 
+import atexit
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -52,6 +54,7 @@ class _Commands(click.Group):
             return None
         module = import_module(f"{__name__}.{COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
+        gc.freeze()  # What has been imported lives on, so a collection need not go through it.
         return command
 
 
@@ -73,6 +76,9 @@ def main() -> NoReturn:
     # Most of a short command's time goes into imports, whose objects live on and need no collecting.
     gc.set_threshold(50_000, 5, 5)
     _print_in_utf8()
+    # Registered first, so that it runs last, once all threads have ended and all other handlers have run.
+    code = None
+    atexit.register(lambda: _skip_the_teardown(code))
     try:
         code = junction.main(prog_name="junction", standalone_mode=False) or 0
     except click.ClickException as error:
@@ -89,8 +95,17 @@ def main() -> NoReturn:
     except Exception as error:
         warn(f"junction has a bug ({type(error).__name__}). Please report it, with {_save_traceback()}")
         code = EXIT_BUG
-    gc.freeze()  # The last collection, at exit, would free nothing that the system does not.
     sys.exit(code)
+
+
+def _skip_the_teardown(code: int | None) -> None:
+    """Python would now free each module and object, which the system does at no cost."""
+    if code is None:  # Something else has called `sys.exit`.
+        return
+    with suppress(OSError, ValueError):  # Python's own exit deals with output that cannot be written.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)
 
 
 def _print_in_utf8() -> None:
