@@ -9,6 +9,9 @@ from junction.errors import UsageError
 from junction.process import awake, terminal
 from junction.text import printable
 
+_AWAKE_AFTER_SECONDS = 1.0
+"""Asking the system starts a program, which would hold up the first step. A short run need not ask at all."""
+
 
 class Work(NamedTuple):
     """The piece of work that asks."""
@@ -69,6 +72,7 @@ class RealWorld:
         return path
 
     async def stay_awake(self) -> None:
+        await asyncio.sleep(_AWAKE_AFTER_SECONDS)
         await awake.stay_awake()
 
     async def approval(self, question: str, choices: list[str], work: Work) -> Answer | None:
