@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from junction import durations, files, templates
-from junction.agents.driver import TranscriptCopy
 from junction.agents.records import Record
 from junction.config.lookup import absolute
 from junction.config.read.schema import describe
@@ -31,6 +30,7 @@ from junction.runner.steering import Steering
 from junction.runner.world import Work, World
 
 if TYPE_CHECKING:
+    from junction.agents.driver import TranscriptCopy
     from junction.runner.safeguards.snapshots import Snapshots
     from junction.worktrees.isolation import Isolation
 
@@ -59,7 +59,7 @@ class Scope:
     on_record: Callable[[Record], None]
     """It is told each record of each transcript."""
     handover_template: str | None
-    transcripts: tuple[TranscriptCopy, ...]
+    transcripts: tuple["TranscriptCopy", ...]
     """For a worker's task, those that its runner has sent along."""
     baselines: Baselines
 
