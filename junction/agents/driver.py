@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from junction.agents.events import Emit
@@ -12,9 +12,10 @@ from junction.agents.quota import Quota
 from junction.agents.usage import Usage
 from junction.config.settings import Agent
 from junction.hub.connection import HubConnection
+from junction.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Seat:
     """An agent's place on the hub."""
 
@@ -27,7 +28,7 @@ class Seat:
     """The alias that answers a worker's queries."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Conversation:
     """What a CLI needs to go on where it stopped."""
 
@@ -36,7 +37,7 @@ class Conversation:
     """As it last reported them. Some figures count from the start of the conversation."""
 
 
-@dataclass(frozen=True)
+@frozen
 class TranscriptCopy:
     """The file that a handover names. It lies alone in its folder."""
 
@@ -45,7 +46,7 @@ class TranscriptCopy:
     """For an agent on another machine. It does not come from that file, which an agent may have changed."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Assignment:
     agent: Agent
     prompt: str

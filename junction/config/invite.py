@@ -2,10 +2,10 @@
 
 import re
 import zlib
-from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from junction.errors import UsageError
+from junction.values import frozen
 
 SCHEME = "junction://"
 _NO_TLS = "plain"
@@ -16,7 +16,7 @@ _INVITE = (
 _MANGLED = "the invite is mangled or cut short; copy all of what `junction invite` prints"
 
 
-@dataclass(frozen=True)
+@frozen
 class Invite:
     host: str
     port: int

@@ -1,11 +1,12 @@
 """A recipe as typed values. Text that is a template is kept as written, to be rendered when its step runs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from junction.config.settings import Command
+from junction.values import frozen
 
 Number = float | str
 """A number, or the one `{{ }}` that gives it."""
@@ -18,7 +19,7 @@ DIGEST_NAMES = (*DIGEST_PARTS, "digest", "transcript")
 """What the template of any handover sees of the transcripts."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Input:
     name: str
     type: str
@@ -28,7 +29,7 @@ class Input:
     choices: tuple[Any, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Task:
     prompt: str
     agents: tuple[str, ...] = ()
@@ -50,7 +51,7 @@ class Task:
     """None means the access that its agent has."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     command: Command
     env: Mapping[str, str | None]
@@ -59,7 +60,7 @@ class Run:
     timeout: Number | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Coordinate:
     coordinator: Task | None
     tasks: str | list[Any] | None
@@ -68,7 +69,7 @@ class Coordinate:
     summary: Task | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Handoff:
     sender: Task | str
     receiver: Task
@@ -76,7 +77,7 @@ class Handoff:
     path: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class BroadcastPrompt:
     """A broadcast with a prompt."""
 
@@ -84,7 +85,7 @@ class BroadcastPrompt:
     quorum: Number
 
 
-@dataclass(frozen=True)
+@frozen
 class BroadcastMessage:
     """A broadcast with a message."""
 
@@ -92,33 +93,33 @@ class BroadcastMessage:
     role: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     steps: tuple["Step", ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Approve:
     question: str
     choices: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Diff:
     step: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Fail:
     message: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Stop:
     message: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Uses:
     recipe: "Recipe | None"
     """None only in a validation, which does not fetch."""
@@ -130,14 +131,14 @@ SingleAction = Run | Task | Coordinate | Handoff | BroadcastPrompt | BroadcastMe
 Action = SingleAction | Group | Uses
 
 
-@dataclass(frozen=True)
+@frozen
 class Branch:
     name: str
     commit: str | None
     base: str | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Preparation:
     """The key `worktrees`."""
 
@@ -147,7 +148,7 @@ class Preparation:
     """That of the file which has the key."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     id: str
     """The id as written, or else one made from the step's position, which no template can spell."""
@@ -178,7 +179,7 @@ class Step:
                 yield from step.walk()
 
 
-@dataclass(frozen=True)
+@frozen
 class Cue:
     """One item of a drill's script: what happens when a step runs."""
 
@@ -194,7 +195,7 @@ class Cue:
     files: Mapping[str, str] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Drill:
     name: str
     inputs: dict[str, Any]
@@ -204,7 +205,7 @@ class Drill:
     expect: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Recipe:
     path: Path
     name: str

@@ -1,10 +1,11 @@
 """A config as typed values: the agents, and how junction fails over between them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from junction.config.addresses import DEFAULT_PORT
+from junction.values import frozen
 
 ACCESS_LEVELS = ("read", "edit", "shell", "full")
 NOTIFY_EVENTS = ("succeeded", "failed", "parked", "approval", "takeover")
@@ -24,7 +25,7 @@ Command = str | tuple[str, ...]
 """A script for the shell, or a program and its arguments."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Secret:
     source: str
     """`from_env`, `from_file` or `from_command`."""
@@ -32,7 +33,7 @@ class Secret:
     folder: Path
 
 
-@dataclass(frozen=True)
+@frozen
 class Probe:
     kind: str
     folder: Path
@@ -47,7 +48,7 @@ class Probe:
     timeout: float | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Agent:
     name: str
     priority: int = 0
@@ -116,7 +117,7 @@ class Agent:
         return ACCESS_LEVELS.index(access) <= ACCESS_LEVELS.index(self.access)
 
 
-@dataclass(frozen=True)
+@frozen
 class Gate:
     type: str
     folder: Path
@@ -127,13 +128,13 @@ class Gate:
     timeout: float = 10.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Hook:
     command: Command
     folder: Path
 
 
-@dataclass(frozen=True)
+@frozen
 class Recipient:
     """One entry of `notify`. It has either a command or a URL."""
 
@@ -143,7 +144,7 @@ class Recipient:
     folder: Path
 
 
-@dataclass(frozen=True)
+@frozen
 class HubSettings:
     url: str | None = None
     host: str = "127.0.0.1"
@@ -175,7 +176,7 @@ class HubSettings:
         return self.port + 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     agents: tuple[Agent, ...]
     """The agents, in order of priority."""

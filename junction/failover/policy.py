@@ -1,6 +1,6 @@
 """The failover decision: a pure function of an agent's health, its failure, the gate's verdict and the time."""
 
-from dataclasses import dataclass
+from junction.values import frozen
 
 UNMENDED_BY_WAITING = ("auth", "config")
 PASSING_TROUBLES = ("rate_limit", "overloaded", "network")
@@ -15,7 +15,7 @@ _JITTER_SHARE = 0.2
 _CLOCK_SLACK_SECONDS = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Failure:
     kind: str
     reason: str
@@ -28,7 +28,7 @@ class HeldBack(Failure):
     """The agent is well, but its `reserve` is reached or its account would be billed. That needs no gate."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Question:
     """What a gate is asked about."""
 
@@ -38,7 +38,7 @@ class Question:
     """How many times in a row the agent has failed, counting this failure."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Rest:
     kind: str
     reason: str
@@ -48,7 +48,7 @@ class Rest:
     until: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Health:
     streak: int = 0
     last_rest: Rest | None = None
@@ -61,7 +61,7 @@ class Health:
         return None
 
 
-@dataclass(frozen=True)
+@frozen
 class Decision:
     switch: bool
     health: Health

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from junction import files
 from junction.files import repository_root
 from junction.git import GitError, git
 from junction.process import system
+from junction.values import frozen
 
 MAX_FILES_OUTSIDE_GIT = 20_000
 MAX_LISTED = 200
@@ -28,7 +29,7 @@ _FIELDS_BEFORE_THE_PATH = {"1": 8, "u": 10, "?": 1}
 """For each kind of entry in git's status: a changed file, one in conflict, and an untracked one."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Listing:
     """All files or, in a repository, those that differ from the commit."""
 
@@ -38,7 +39,7 @@ class Listing:
     commit: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Changed:
     commits: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
@@ -51,7 +52,7 @@ class Changed:
         return self.commits + lines
 
 
-@dataclass(frozen=True)
+@frozen
 class Baseline:
     folder: Path
     since_ns: int

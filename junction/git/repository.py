@@ -2,13 +2,13 @@
 
 from collections.abc import Container
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from junction.git import GitError, git, line, places
+from junction.values import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Repository:
     root: Path
     git_folder: Path

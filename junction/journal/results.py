@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from junction.errors import GitError, JunctionError
+from junction.values import frozen
 
 
 class Fatal(JunctionError):
@@ -23,7 +23,7 @@ def stopping_the_run(doing: str) -> Iterator[None]:
         raise Fatal(f"cannot {doing}: {error}") from error
 
 
-@dataclass(frozen=True)
+@frozen
 class Result:
     status: str
     """`succeeded`, `failed`, `skipped`, `parked`, or `pending` for what has not run."""

@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from junction.journal.database import Journal, JournalError
 from junction.journal.entries import Entry, Listener
 from junction.journal.history import History
 from junction.redaction import Redactor
+from junction.values import frozen
 
 _GLANCE_SECONDS = 1.0
 """How long somebody may hold a run's lock only to see whether it is free."""
@@ -34,7 +34,7 @@ class Glance(NamedTuple):
     """None if the journal is unreadable."""
 
 
-@dataclass(frozen=True)
+@frozen
 class StoredRun:
     workspace: Path
     folder: Path

@@ -6,7 +6,6 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any, TypeVar
@@ -17,6 +16,7 @@ from junction.process.child import Child
 from junction.process.shims import without_cmd
 from junction.process.streams import Capture, Sink, Tail
 from junction.process.tree import Tree
+from junction.values import frozen
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ class StartError(JunctionError):
     """The program could not be started."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Finished:
     code: int | None
     """None after a timeout."""

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -22,12 +21,13 @@ from junction.journal.history import History
 from junction.journal.runs import digest
 from junction.redaction import Redactor
 from junction.templates import has_markup, to_json
+from junction.values import frozen
 
 if TYPE_CHECKING:
     from junction.agents.driver import TranscriptCopy
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     recipe: Recipe
     settings: Settings
@@ -174,7 +174,7 @@ def config_of(history: History, workspace: Path) -> Path | None:
     return find_config(None, workspace)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Move:
     """Of a repository, or a workspace outside one, since the run began."""
 

@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from junction.git import as_input, names
 from junction.git.repository import Repository
+from junction.values import frozen
 
 _SUBMODULE_MODE = "160000"
 # An entry of `ls-files -v --stage` that is not a plain file which git watches.
@@ -18,7 +18,7 @@ _WITH_A_FILTER = ":(exclude,attr:!filter !working-tree-encoding)"
 _WITH_ANY_CONVERSION = ":(exclude,attr:!filter !working-tree-encoding !text !eol !crlf !ident)"
 
 
-@dataclass(frozen=True)
+@frozen
 class Index:
     blobs: dict[str, str]
     submodules: dict[str, str]
@@ -65,7 +65,7 @@ class Index:
         return as_input(chosen)
 
 
-@dataclass(frozen=True)
+@frozen
 class Status:
     differing: frozenset[str]
     """Tracked files that may differ from the index."""
@@ -87,7 +87,7 @@ class Status:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Conversions:
     """Git calls a file unchanged if it is after conversion, so its bytes may still differ from those of the index."""
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,12 +12,13 @@ from junction.errors import JunctionError
 from junction.git.repository import Repository
 from junction.snapshots.snapshot import Changes, File, Snapshot, decode_changes, is_inside
 from junction.snapshots.store import Store
+from junction.values import frozen
 
 FORMAT_VERSION = 1
 Author = Literal["run", "user", "undo", "redo"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     author: Author
     changes: Changes
@@ -33,7 +34,7 @@ class Entry:
     """Those of the files that were absent only because of a sparse checkout."""
 
 
-@dataclass(frozen=True)
+@frozen
 class UsersVersion:
     """A file as it would be without the run, and the commit against which it may be uncommitted."""
 

@@ -7,7 +7,7 @@ import asyncio
 import re
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from junction.agents.quota import Quota
 from junction.agents.secrets import Secrets
 from junction.config.settings import Agent, Probe
 from junction.failover.policy import Failure
+from junction.values import frozen
 
 Check = Callable[[Probe, Agent, Secrets], Awaitable["ProbeResult | Failure | None"]]
 """A check gives a whole result only if it has more to tell than a failure."""
@@ -30,7 +31,7 @@ class Checker(NamedTuple):
     """True if the check costs no tokens."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ProbeResult:
     method: str
     failure: Failure | None = None
