@@ -28,21 +28,26 @@ async def one_round(url, crowd, message, times):
             return True
 
     me = await Wire(url).join()
-    for tool in ("register", "list_peers", "wait_for_peer", "known_hosts"):
+    for tool in ("register", "list_peers", "wait_for_peer", "known_hosts", "disconnect"):
         await timed(me, tool)
+    # The large messages come last. The call after one is slow, to whichever hub it goes, and a hub may refuse them.
+    await me.hang_up()
+    me = await Wire(url).join()
     if await timed(me, "send_message", target_alias=crowd[0].alias, message=message):
         await timed(crowd[0], "read_messages")
     await timed(me, "broadcast", message=message, role="listener")
     for listener in crowd[:LISTENERS]:
         await listener.call("read_messages")
-    await timed(me, "disconnect")
+    await me.call("disconnect")
     await me.hang_up()
 
 
 async def measure(urls, size):
     crowds = [await join(url, size.agents) for url in urls]
-    for listener in (peer for crowd in crowds for peer in crowd[:LISTENERS]):
-        await listener.call("register", role="listener")
+    for crowd in crowds:
+        for listener in crowd[:LISTENERS]:
+            await listener.hang_up()  # A hub may have closed its connection while the others joined.
+            await listener.call("register", role="listener")
     times, message = [defaultdict(list) for _ in urls], text_of(size.message_bytes)
     for _ in range(ROUNDS):
         for url, crowd, taken in zip(urls, crowds, times, strict=True):
