@@ -19,6 +19,7 @@ NAMES = [
     "failover",
     "hub",
     "machines",
+    "crowd",
 ]
 
 hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

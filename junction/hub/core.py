@@ -1,5 +1,6 @@
 """What the hub does, whichever way a call reached it."""
 
+import asyncio
 import json
 import os
 import time
@@ -303,14 +304,23 @@ class Hub:
 
     async def sweep(self) -> None:
         """Expire the peers that have been idle too long. A seat goes only with its runner."""
-        for peer in await self.store.peers():
-            if peer.alias in self.waiters:
-                await self.store.touch(peer.alias)  # For the other hubs on this store.
-            if peer.holds_task:
-                continue
-            idle = min(self.idle_seconds(peer), self.clock() - self._idle_from)
-            if idle > self._longest_idle(peer):
-                await self.leave(peer)
+        async for page in self.store.pages():
+            for peer in page:
+                if peer.alias in self.waiters:
+                    await self.store.touch(peer.alias)  # For the other hubs on this store.
+                elif self._has_expired(peer):
+                    await self._expire(peer.alias)
+            await asyncio.sleep(0)  # Callers get their turn, however many peers there are.
+
+    async def _expire(self, alias: str) -> None:
+        """It may have called since its page was read."""
+        peer = await self.store.get(alias)
+        if peer and self._has_expired(peer):
+            await self.leave(peer)
+
+    def _has_expired(self, peer: Peer) -> bool:
+        idle = min(self.idle_seconds(peer), self.clock() - self._idle_from)
+        return not peer.holds_task and idle > self._longest_idle(peer)
 
     def _longest_idle(self, peer: Peer) -> float:
         timeout = self.settings.session_timeout

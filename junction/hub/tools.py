@@ -131,7 +131,7 @@ def describe_message(message: Message) -> dict[str, str]:
 )
 async def register(hub: Hub, call: Call, **context: str) -> dict[str, Any]:
     peer = await hub.register(call, context)
-    others = len(await hub.present(but=peer.alias))
+    others = max(0, await hub.store.count_present() - 1)
     return {"alias": peer.alias, "sessionId": peer.secret, "peerCount": others, "context": peer.context}
 
 

@@ -111,7 +111,7 @@ class Routes:
 
     async def _summary(self) -> dict[str, Any]:
         uptime = int(self._hub.clock() - self._started)
-        peers = len(await self._hub.present())
+        peers = await self._hub.store.count_present()
         mode = "localhost" if is_loopback(self._hub.settings.host) else "lan"
         return {"status": "ok", "mode": mode, "activePeers": peers, "uptime": uptime, "server": "junction"}
 

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from junction.config.settings import HubSettings
 from junction.hub.errors import Refusal
 
+PEERS_A_PAGE = 200
 _NONCE_BYTES = 12
 
 Event = dict[str, Any]
@@ -83,7 +84,16 @@ class Store(ABC):
     async def get(self, alias: str) -> Peer | None: ...
 
     @abstractmethod
-    async def peers(self) -> list[Peer]: ...
+    def pages(self) -> AsyncIterator[list[Peer]]:
+        """All peers, a few hundred at a time. One may come twice, and one that joins meanwhile may be left out."""
+
+    @abstractmethod
+    async def peers(self) -> list[Peer]:
+        """In the order in which they joined."""
+
+    @abstractmethod
+    async def count_present(self) -> int:
+        """How many peers are not away."""
 
     @abstractmethod
     async def identify(self, credential: str, *, touch: bool = False) -> Peer | None: ...

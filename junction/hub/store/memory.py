@@ -3,12 +3,23 @@
 import os
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from itertools import islice
 
 from junction.config.settings import HubSettings
-from junction.hub.store import Event, Message, Peer, Store, hub_full, inbox_full, seal, too_many_peers, unseal
+from junction.hub.store import (
+    PEERS_A_PAGE,
+    Event,
+    Message,
+    Peer,
+    Store,
+    hub_full,
+    inbox_full,
+    seal,
+    too_many_peers,
+    unseal,
+)
 
 _KEY_BYTES = 32
 _ENVELOPE_BYTES = 256
@@ -34,6 +45,7 @@ class MemoryStore(Store):
         self._limits = limits
         self._records: dict[str, _Record] = {}
         self._by_credential: dict[str, _Record] = {}
+        self._away: set[str] = set()
         self._total_bytes = 0
 
     def clock(self) -> float:
@@ -59,8 +71,13 @@ class MemoryStore(Store):
 
     async def save(self, peer: Peer) -> None:
         record = self._records.get(peer.alias)
-        if record:
-            record.peer = peer
+        if record is None:
+            return
+        record.peer = peer
+        if peer.away:
+            self._away.add(peer.alias)
+        else:
+            self._away.discard(peer.alias)
 
     async def touch(self, alias: str) -> None:
         record = self._records.get(alias)
@@ -72,6 +89,7 @@ class MemoryStore(Store):
         record = self._records.pop(alias, None)
         if record is None:
             return None
+        self._away.discard(alias)
         record.key[:] = bytes(_KEY_BYTES)
         for sealed in (*record.unread, *record.kept):
             self._total_bytes -= len(sealed.body) + _ENVELOPE_BYTES
@@ -83,8 +101,16 @@ class MemoryStore(Store):
             return None
         return record.peer
 
+    async def pages(self) -> AsyncIterator[list[Peer]]:
+        peers = await self.peers()
+        for first in range(0, len(peers), PEERS_A_PAGE):
+            yield peers[first : first + PEERS_A_PAGE]
+
     async def peers(self) -> list[Peer]:
         return [record.peer for record in self._records.values()]
+
+    async def count_present(self) -> int:
+        return len(self._records) - len(self._away)
 
     async def identify(self, credential: str, *, touch: bool = False) -> Peer | None:
         record = self._by_credential.get(credential)

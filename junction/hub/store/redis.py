@@ -5,7 +5,7 @@ import hashlib
 import hmac
 import json
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from cryptography.exceptions import InvalidTag
@@ -13,10 +13,23 @@ from cryptography.exceptions import InvalidTag
 from junction.config.settings import HubSettings
 from junction.errors import UsageError
 from junction.hub.errors import StoreDown
-from junction.hub.store import Event, Message, Peer, Store, hub_full, inbox_full, seal, too_many_peers, unseal
+from junction.hub.store import (
+    PEERS_A_PAGE,
+    Event,
+    Message,
+    Peer,
+    Store,
+    hub_full,
+    inbox_full,
+    seal,
+    too_many_peers,
+    unseal,
+)
 from junction.hub.store.redis_link import Link
 
 _SUBSCRIBE_SECONDS = 5
+_START_AND_END = b"0"
+"""The cursor with which a scan begins and ends."""
 
 
 class RedisStore(Store):
@@ -68,7 +81,7 @@ class RedisStore(Store):
         return bool(outcome == b"added")
 
     async def save(self, peer: Peer) -> None:
-        await self._link.run("save", peer.alias, self._pack(peer), peer.active_at)
+        await self._link.run("save", peer.alias, self._pack(peer), peer.active_at, int(peer.away))
 
     async def touch(self, alias: str) -> None:
         await self._link.run("touch", alias, self.clock())
@@ -85,9 +98,22 @@ class RedisStore(Store):
             return None
         return self._unpack(*found)
 
+    async def pages(self) -> AsyncIterator[list[Peer]]:
+        cursor = _START_AND_END
+        while True:
+            cursor, page = await self._link.run("page", cursor, PEERS_A_PAGE)
+            yield [self._unpack(*found) for found in page]
+            if cursor == _START_AND_END:
+                return
+
     async def peers(self) -> list[Peer]:
-        peers = [self._unpack(*found) for found in await self._link.run("peers")]
-        return sorted(peers, key=lambda peer: peer.connected_at)
+        by_alias = {}
+        async for page in self.pages():
+            by_alias.update({peer.alias: peer for peer in page})
+        return sorted(by_alias.values(), key=lambda peer: peer.connected_at)
+
+    async def count_present(self) -> int:
+        return int(await self._link.run("count_present"))
 
     async def identify(self, credential: str, *, touch: bool = False) -> Peer | None:
         active_at = self.clock() if touch else ""

@@ -1,6 +1,8 @@
 -- Every operation of the Redis store, each of them atomic. ARGV holds its name and then its arguments.
 local PEERS, ACTIVE, CREDENTIALS = 'junction:peers', 'junction:active', 'junction:credentials'
 local BYTES, TOTAL, EVENTS = 'junction:bytes', 'junction:total', 'junction:events'
+-- A peer is sealed, so those that are away are named here too, to be counted.
+local AWAY = 'junction:away'
 local ID_LENGTH = 16
 
 local function call(...) return redis.call(...) end
@@ -21,11 +23,23 @@ function op.get(alias)
   return peer and {alias, peer, call('HGET', ACTIVE, alias) or '0'}
 end
 
-function op.peers()
-  local found = {}
-  for index, alias in ipairs(call('HKEYS', PEERS)) do found[index] = op.get(alias) end
-  return found
+function op.page(cursor, size)
+  local scan = call('HSCAN', PEERS, cursor, 'COUNT', size)
+  local fields, found = scan[2], {}
+  for index = 1, #fields, 2 do
+    local alias = fields[index]
+    found[#found + 1] = {alias, fields[index + 1], call('HGET', ACTIVE, alias) or '0'}
+  end
+  -- A hub of release 0.2 removes a peer and leaves its name there. Each scan looks at a sample.
+  if cursor == '0' then
+    for _, alias in ipairs(call('SRANDMEMBER', AWAY, size)) do
+      if not exists(alias) then call('SREM', AWAY, alias) end
+    end
+  end
+  return {scan[1], found}
 end
+
+function op.count_present() return math.max(0, call('HLEN', PEERS) - call('SCARD', AWAY)) end
 
 function op.add(alias, peer, now, most, proof)
   if op.check_key(proof) ~= proof then return 'foreign' end  -- A restart may have emptied the store.
@@ -35,10 +49,11 @@ function op.add(alias, peer, now, most, proof)
   return 'added'
 end
 
-function op.save(alias, peer, now)
+function op.save(alias, peer, now, away)
   if exists(alias) then
     call('HSET', PEERS, alias, peer)
     call('HSET', ACTIVE, alias, now)
+    call(away == '1' and 'SADD' or 'SREM', AWAY, alias)
   end
 end
 
@@ -79,6 +94,7 @@ function op.remove(alias)
   call('DEL', unread(alias), kept(alias))
   call('HDEL', ACTIVE, alias)
   call('HDEL', BYTES, alias)
+  call('SREM', AWAY, alias)
   return heads
 end
 

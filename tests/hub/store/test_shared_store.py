@@ -1,4 +1,5 @@
 import asyncio
+import json
 from contextlib import suppress
 
 import pytest
@@ -7,7 +8,7 @@ from redis import Redis
 from tests.hub.server.test_serve import next_event, request
 from tests.hub.test_tools import asleep, join, texts
 from tests.hub.wire import MODERN, ToolError, Wire
-from tests.project import QUOTA
+from tests.project import QUOTA, ROOT, wait_until
 
 
 async def test_two_hubs_act_as_one_and_the_store_holds_nothing_readable(project, redis):
@@ -175,3 +176,35 @@ async def test_events_are_sealed_and_stay_in_their_database(project, redis):
 
     assert b"private" not in channel.get_message(timeout=60)["data"]
     assert [next_event(stream) for _ in range(2)][1][1]["alias"] == own.alias
+
+
+async def test_peers_and_mail_that_release_0_2_stored_open_whole(project, redis):
+    stored, store = json.loads((ROOT / "tests/stored/redis-1.json").read_text()), Redis.from_url(redis.url)
+    for entry in stored["contents"]:
+        store.execute_command(entry["command"], entry["key"], *map(bytes.fromhex, entry["hex"]))
+    url = project.serve("--store", redis.url, env={"JUNCTION_STORE_KEY": stored["store_key"]})
+
+    peers = {role: await Wire(url).join(session_id=peer["session_id"]) for role, peer in stored["peers"].items()}
+
+    assert [peer.alias for peer in peers.values()] == [peer["alias"] for peer in stored["peers"].values()]
+    assert [await texts(peer) for peer in peers.values()] == [[], ["first", "zwéi\n"], ["meanwhile"]]
+    registered = await peers["away"].call("register")
+    assert (registered["peerCount"], registered["context"]) == (2, {"role": "away", "task": "für später"})
+
+
+async def test_register_opens_no_other_peer(project, redis):
+    url = project.serve("--store", redis.url)
+    Redis.from_url(redis.url).hset("junction:peers", "sealed-badly", "x" * 50)
+
+    (newcomer,) = await join(url, 1)
+
+    assert (await newcomer.call("register"))["peerCount"] == 1
+
+
+async def test_a_sweep_forgets_that_a_peer_which_an_older_hub_removed_was_away(project, redis):
+    store = Redis.from_url(redis.url)
+    store.sadd("junction:away", "long-gone")
+
+    project.serve("--store", redis.url, "--sweep-interval-ms", 50)
+
+    wait_until(lambda: not store.exists("junction:away"))
