@@ -1,6 +1,5 @@
 """How Codex is started."""
 
-import hashlib
 import json
 import time
 from collections.abc import Iterator
@@ -11,12 +10,12 @@ from junction.agents import events
 from junction.agents.cli import TOOL_TIMEOUT_SECONDS, Cli, asking, windows
 from junction.agents.cli.stream import SERVER_NAME, Json, subject_of
 from junction.agents.codex import limits
+from junction.agents.codex.hooks import hook_arguments
 from junction.agents.codex.stored import StoredConversation
 from junction.agents.codex.stream import CodexStream
 from junction.agents.driver import Assignment
 from junction.agents.quota import Quota
 
-_HOOK_KEY = "/<session-flags>/config.toml:post_tool_use:0:0"
 _SANDBOXES = {"read": "read-only", "edit": "workspace-write", "shell": "workspace-write", "full": "danger-full-access"}
 _USAGE_QUESTION: list[Json] = [
     {"id": "hello", "method": "initialize", "params": {"clientInfo": {"name": "junction", "version": __version__}}},
@@ -61,7 +60,7 @@ class Codex(Cli):
         for key, value in settings.items():
             command += ["-c", f"{key}={json.dumps(value)}"]
         if self.needs_the_hook:
-            command += _hook_arguments(self.hook.command("PostToolUse"))
+            command += hook_arguments("PostToolUse", self.hook.command("PostToolUse"))
         if assignment.agent.model:
             command += ["-m", assignment.agent.model]
         command += self.own_arguments
@@ -127,24 +126,6 @@ class Codex(Cli):
     @property
     def _codex_home(self) -> Path:
         return self.assignment.cwd / (self.assignment.env.get("CODEX_HOME") or self.home / ".codex")
-
-
-def trusted_hash(event_name: str, hook: dict[str, object], matcher: str | None = None) -> str:
-    """Codex runs a hook only if it is given this hash of its definition, defaults included."""
-    definition = {"event_name": event_name, "hooks": [{"timeout": 600, "async": False} | hook]}
-    if matcher:
-        definition["matcher"] = matcher
-    canonical = json.dumps(definition, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    return f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}"
-
-
-def _hook_arguments(command: str) -> list[str]:
-    """They trust no other hook."""
-    digest = trusted_hash("post_tool_use", {"type": "command", "command": command})
-    quoted = json.dumps(command, ensure_ascii=False)
-    hooks = f'hooks.PostToolUse=[{{hooks=[{{type="command",command={quoted}}}]}}]'
-    trust = f'hooks.state={{"{_HOOK_KEY}"={{trusted_hash="{digest}"}}}}'
-    return ["-c", hooks, "-c", trust]
 
 
 def _hub_settings(address: str) -> dict[str, object]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from junction.agents.codex import trusted_hash
+from junction.agents.codex.hooks import trusted_hash
 from junction.interactive.installing.changes import Change
 from junction.interactive.installing.hooks import Hook, hooks_in, without_hooks
 
