@@ -1,6 +1,5 @@
 """The events in the stream of Claude Code."""
 
-import re
 import time
 from dataclasses import replace
 from http import HTTPStatus
@@ -13,27 +12,14 @@ from junction.agents.cli.stream import (
     Events,
     Json,
     Stream,
-    plan_item,
     subject_of,
     text,
-    text_of,
     tool_call,
     whole_plan,
 )
+from junction.agents.tools.claude import ACTIONS, EDITING_TOOLS, change_of_plan, result_of
 from junction.agents.usage import Usage
 
-_EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-_ACTIONS = {
-    "Bash": "run",
-    "PowerShell": "run",
-    "Read": "read",
-    **dict.fromkeys(_EDITING_TOOLS, "edit"),
-    **dict.fromkeys(["Grep", "Glob", "WebSearch"], "search"),
-    "WebFetch": "fetch",
-    **dict.fromkeys(["Task", "Agent"], "delegate"),
-    **dict.fromkeys(["TodoWrite", "TaskCreate", "TaskUpdate"], "plan"),
-}
-_EXIT_CODE = re.compile(r"Exit code (\d{1,10})\n?")
 _BOOKKEEPING_TOOLS = ("TodoWrite", "TaskUpdate", f"mcp__{SERVER_NAME}__")
 _RETRIES_TO_REFRESH = 2
 """With a sign-in it reports a 401, and only then refreshes its token."""
@@ -124,7 +110,7 @@ class ClaudeStream(Stream):
             yield events.Said(words)
 
     def _call(self, block: Json, is_a_sub_agent: bool) -> Events:
-        call = tool_call(block.get("id", ""), block["name"], block.get("input"), _ACTIONS)
+        call = tool_call(block.get("id", ""), block["name"], block.get("input"), ACTIONS)
         self._calls[call.id] = call
         if not is_a_sub_agent and not call.tool.startswith(_BOOKKEEPING_TOOLS):
             self._closing_words = ""
@@ -190,34 +176,17 @@ class ClaudeStream(Stream):
 
 
 def _outcome(call: events.ToolCalled, block: Json) -> Events:
-    output = text_of(block.get("content"))
-    has_failed = bool(block.get("is_error"))
-    exit_code = _EXIT_CODE.match(output)
-    if has_failed and exit_code:
-        yield events.ToolReturned(call.id, output[exit_code.end() :], has_failed, int(exit_code[1]))
-    elif call.arguments.get("run_in_background") and not has_failed:
-        yield events.ToolReturned(call.id, output, has_failed=None)
-    else:
-        yield events.ToolReturned(call.id, output, has_failed)
+    result = result_of(call, block)
+    yield result
     # Under `read` the other tools are left out, and so are missing from the result's own list.
-    if has_failed and "is disabled for this session" in output:
+    if result.has_failed and "is disabled for this session" in result.output:
         yield _denial(call.tool, call.arguments)
-    if not has_failed:
-        yield from _change_of_plan(call, output)
-
-
-def _change_of_plan(call: events.ToolCalled, output: str) -> Events:
-    subject = call.arguments.get("subject", "")
-    if call.tool == "TaskCreate":
-        number = re.findall(r"#(\w+)", output)[0]
-        yield events.Planned([plan_item(number, subject, "pending")], is_whole=False)
-    elif call.tool == "TaskUpdate":
-        item = plan_item(call.arguments["taskId"], subject, call.arguments.get("status", ""))
-        yield events.Planned([item], is_whole=False)
+    if not result.has_failed:
+        yield from change_of_plan(call, result.output)
 
 
 def _denial(tool: str, arguments: Json) -> events.Denied:
-    if tool in _EDITING_TOOLS:
+    if tool in EDITING_TOOLS:
         return events.Denied(tool, subject_of(arguments), needs="edit")
     if tool == "Bash":
         return events.Denied(tool, subject_of(arguments), needs="shell", can_be_listed=True)

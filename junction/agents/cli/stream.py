@@ -2,10 +2,17 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from junction.agents.events import AgentEvent, PlanItem, Planned, ToolCalled, Unreadable
+from junction.agents.events import AgentEvent, Unreadable
+from junction.agents.tools import WRONG_SHAPE
+from junction.agents.tools import Json as Json
+from junction.agents.tools import plan_item as plan_item
+from junction.agents.tools import subject_of as subject_of
+from junction.agents.tools import text as text
+from junction.agents.tools import text_of as text_of
+from junction.agents.tools import tool_call as tool_call
+from junction.agents.tools import whole_plan as whole_plan
 from junction.agents.usage import Usage
 
 SERVER_NAME = "runhub"
@@ -13,29 +20,7 @@ SERVER_NAME = "runhub"
 CUT_OFF = "the answer exceeded the output token maximum"
 """For a CLI that has no words of its own for that."""
 
-Json = dict[str, Any]
 Events = Iterator[AgentEvent]
-
-_WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
-_SUBJECT_KEYS = (
-    "command",
-    "cmd",
-    "file_path",
-    "filePath",
-    "notebook_path",
-    "pattern",
-    "query",
-    "url",
-    "path",
-    "description",
-)
-_STATUSES = {
-    "pending": "open",
-    "in_progress": "doing",
-    "completed": "done",
-    "cancelled": "dropped",
-    "deleted": "dropped",
-}
 
 
 class Stream(ABC):
@@ -57,51 +42,9 @@ class Stream(ABC):
             return
         try:
             yield from self.events_of(fields)
-        except _WRONG_SHAPE:
+        except WRONG_SHAPE:
             yield Unreadable(line, is_json=True)
 
     def read_error(self, line: str) -> Events:
         """A line of standard error. Some CLIs tell of their retries only there."""
         yield from ()
-
-
-def text(value: object) -> str:
-    """For a field that must be a text."""
-    if not isinstance(value, str):
-        raise TypeError("not a text")
-    return value
-
-
-def tool_call(call_id: object, tool: object, arguments: object, actions: Mapping[str, str]) -> ToolCalled:
-    """`actions` says what each of a CLI's tools comes to."""
-    if not isinstance(arguments, dict):
-        arguments = {}
-    return ToolCalled(text(call_id), text(tool), actions.get(text(tool), "other"), subject_of(arguments), arguments)
-
-
-def plan_item(item_id: object, words: object, status: object) -> PlanItem:
-    """From any CLI's word for a status."""
-    return {"id": str(item_id), "text": text(words), "status": _STATUSES.get(text(status), text(status))}
-
-
-def whole_plan(todos: list[Json], text_key: str) -> Planned:
-    items = [plan_item(number, todo[text_key], todo["status"]) for number, todo in enumerate(todos)]
-    return Planned(items, is_whole=True)
-
-
-def text_of(content: object) -> str:
-    """Of a tool's result, which is a text or a list of blocks."""
-    if not isinstance(content, list):
-        return text(content or "")
-    return "\n".join(text(block.get("text", f"[{block['type']}]")) for block in content)
-
-
-def subject_of(arguments: object) -> str:
-    """The command, the file or the address in a tool's arguments. Empty if there is none."""
-    if isinstance(arguments, str):
-        return arguments
-    if isinstance(arguments, dict):
-        for key in _SUBJECT_KEYS:
-            if key in arguments:
-                return str(arguments[key])
-    return ""

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from junction.agents import events
 from junction.agents.cli.stream import Events, Json, Stream, plan_item, subject_of, text, text_of
+from junction.agents.tools.codex import script_in
 from junction.agents.usage import Usage
 
 _ABOUT_WEBSOCKETS = re.compile(r"\bwss?://")
@@ -95,11 +96,8 @@ def _calls(item: Json) -> list[events.ToolCalled]:
 
 
 def _without_its_shell(command: str) -> str:
-    """It shows each command as an argument of `bash -lc` or the like."""
     with suppress(ValueError):
-        match shlex.split(command):
-            case [_, "-c" | "-lc" | "-Command", script]:
-                return script
+        return script_in(shlex.split(command)) or command
     return command
 
 

@@ -6,18 +6,9 @@ from collections.abc import Callable
 from junction.agents import events
 from junction.agents.cli.stream import Events, Json, Stream, text, tool_call, whole_plan
 from junction.agents.gemini.hooks import STOPPED_BY_THE_SANDBOX
+from junction.agents.tools.gemini import ACTIONS, result_of
 from junction.agents.usage import Usage
 
-_ACTIONS = {
-    "run_shell_command": "run",
-    "read_file": "read",
-    **dict.fromkeys(["write_file", "replace"], "edit"),
-    **dict.fromkeys(["grep_search", "search_file_content", "glob", "google_web_search"], "search"),
-    "web_fetch": "fetch",
-    **dict.fromkeys(["invoke_agent", "codebase_investigator"], "delegate"),
-    "write_todos": "plan",
-}
-_BAD_ENDING = re.compile(r"^(?:Exit Code: (\d{1,10})|Signal: \w+)\n(?:\w[\w ]*: .*\n)*?Process Group PGID: \d+", re.M)
 _LINK_IN_THE_WAY = re.compile(r"(?:^|Details: )bwrap: Can't mount on symlink destination (.*)")
 _ACCESS_NEEDED = {"write_file": "edit", "replace": "edit", "web_fetch": "edit", "run_shell_command": "shell"}
 
@@ -68,7 +59,7 @@ class GeminiStream(Stream):
 
     def _call(self, line: Json) -> Events:
         yield from self._end_of_message()
-        call = tool_call(line["tool_id"], line["tool_name"], line["parameters"], _ACTIONS)
+        call = tool_call(line["tool_id"], line["tool_name"], line["parameters"], ACTIONS)
         self._calls[call.id] = call
         yield call
 
@@ -78,7 +69,7 @@ class GeminiStream(Stream):
         if error:
             yield events.ToolReturned(call.id, text(error["message"]), has_failed=True)
         else:
-            yield _returned(call, text(line.get("output") or ""), self._told_to_the_model(call))
+            yield result_of(call, text(line.get("output") or ""), self._told_to_the_model(call))
         link = _LINK_IN_THE_WAY.search(error.get("message") or line.get("output") or "")
         if link:
             yield events.SandboxFailed(
@@ -107,15 +98,3 @@ class GeminiStream(Stream):
         written = (self._usage.output_tokens or 0) + line["stats"]["output_tokens"]
         self._usage = Usage(read, written)
         yield events.Spent(self._usage, Usage())
-
-
-def _returned(call: events.ToolCalled, shown: str, told: str | None) -> events.ToolReturned:
-    if call.action != "run":
-        return events.ToolReturned(call.id, told or shown, has_failed=False)
-    if told is None:
-        return events.ToolReturned(call.id, shown, has_failed=None)
-    ending = _BAD_ENDING.search(told)
-    if ending is None:
-        return events.ToolReturned(call.id, shown, has_failed=False, exit_code=0)
-    exit_code = int(ending[1]) if ending[1] else None
-    return events.ToolReturned(call.id, shown, has_failed=True, exit_code=exit_code)

@@ -3,18 +3,10 @@
 import re
 
 from junction.agents import events
-from junction.agents.cli.stream import CUT_OFF, Events, Json, Stream, text, tool_call, whole_plan
+from junction.agents.cli.stream import CUT_OFF, Events, Json, Stream, text
+from junction.agents.tools.opencode import call_of, outcome_of
 from junction.agents.usage import Usage
 
-_ACTIONS = {
-    "bash": "run",
-    "read": "read",
-    **dict.fromkeys(["edit", "write", "apply_patch", "patch"], "edit"),
-    **dict.fromkeys(["grep", "glob", "websearch"], "search"),
-    "webfetch": "fetch",
-    "task": "delegate",
-    "todowrite": "plan",
-}
 _REFUSAL = re.compile(
     r"Model tried to call unavailable tool|The user has specified a rule|The user rejected permission"
 )
@@ -81,15 +73,10 @@ class OpenCodeStream(Stream):
 
 def _call(part: Json) -> Events:
     """It tells of a call only once that has ended."""
-    state = part["state"]
-    call = tool_call(part["callID"], part["tool"], state["input"], _ACTIONS)
+    call = call_of(part)
     yield call
-    exit_code = state.get("metadata", {}).get("exit")
-    error = text(state.get("error", ""))
-    has_failed = state["status"] == "error" or (call.action == "run" and exit_code != 0)
-    yield events.ToolReturned(call.id, error or text(state.get("output", "")), has_failed, exit_code)
-    if call.tool == "todowrite" and not has_failed:
-        yield whole_plan(call.arguments["todos"], "content")
+    yield from outcome_of(call, part["state"])
+    error = text(part["state"].get("error", ""))
     if _REFUSAL.match(error):
         needs = "edit" if call.action == "edit" else "full"
         yield events.Denied(call.tool, call.subject, needs, can_be_listed=call.action == "run")
