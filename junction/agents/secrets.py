@@ -67,7 +67,7 @@ class Secrets:
         return variables
 
     async def environment(self, agent: Agent) -> dict[str, str]:
-        env = self._without_secrets(agent)
+        env = self.without_secrets(agent)
         for name, value in agent.env.items():
             if isinstance(value, Secret):
                 env[name] = await self.fetch(name, value)
@@ -77,13 +77,13 @@ class Secrets:
         """Which credential a `cli` agent will use."""
         from junction.agents import sign_in
 
-        return sign_in.find(agent.cli or "", self._without_secrets(agent))
+        return sign_in.find(agent.cli or "", self.without_secrets(agent))
 
     def account(self, agent: Agent, folder: Path, salt: str) -> str:
         """A digest of whom a `cli` agent signs in as, and where. Its secrets must have been fetched."""
         from junction.agents.accounts import identity
 
-        env = self._without_secrets(agent)
+        env = self.without_secrets(agent)
         for name, value in agent.env.items():
             if isinstance(value, Secret):
                 env[name] = self._fetched.get(value, MASK)
@@ -93,7 +93,7 @@ class Secrets:
 
     def known_environment(self, agent: Agent) -> dict[str, str] | None:
         """None while one of its secrets is missing, or would take a command to fetch."""
-        env = self._without_secrets(agent)
+        env = self.without_secrets(agent)
         for name, value in agent.env.items():
             if isinstance(value, Secret):
                 env[name] = self._fetched.get(value) or _at_hand(value).strip()
@@ -101,7 +101,7 @@ class Secrets:
                     return None
         return env
 
-    def _without_secrets(self, agent: Agent) -> dict[str, str]:
+    def without_secrets(self, agent: Agent) -> dict[str, str]:
         """Its environment, with a mask in the place of each secret that is still to be fetched."""
         env = {name: value for name, value in os.environ.items() if name not in self._routed}
         for name, value in agent.env.items():

@@ -4,7 +4,7 @@ import re
 
 from junction.agents import events
 from junction.agents.cli.stream import CUT_OFF, Events, Json, Stream, text
-from junction.agents.tools.opencode import call_of, outcome_of
+from junction.agents.tools.opencode import call_of, error_of, outcome_of
 from junction.agents.usage import Usage
 
 _REFUSAL = re.compile(
@@ -44,7 +44,7 @@ class OpenCodeStream(Stream):
                 yield from self._end_of_step(line["part"])
             case "error":
                 yield events.Ended(None)
-                error = error_text(line["error"])
+                error = error_of(line["error"])
                 if _SEE_THE_LOG not in error:
                     yield events.Erred(error)
 
@@ -80,14 +80,3 @@ def _call(part: Json) -> Events:
     if _REFUSAL.match(error):
         needs = "edit" if call.action == "edit" else "full"
         yield events.Denied(call.tool, call.subject, needs, can_be_listed=call.action == "run")
-
-
-def error_text(error: Json) -> str:
-    data = error.get("data") or {}
-    headers = data.get("responseHeaders") or {}
-    parts = [error.get("name"), data.get("responseBody") or data.get("message")]
-    if data.get("statusCode"):
-        parts.append(f"status {data['statusCode']}")
-    if headers.get("retry-after"):
-        parts.append(f"retry-after: {headers['retry-after']}")
-    return " ".join(filter(None, parts))

@@ -27,3 +27,14 @@ def outcome_of(call: events.ToolCalled, state: Json) -> Iterator[events.ToolRetu
     yield events.ToolReturned(call.id, error or text(state.get("output", "")), has_failed, exit_code)
     if call.tool == "todowrite" and not has_failed:
         yield whole_plan(call.arguments["todos"], "content")
+
+
+def error_of(error: Json) -> str:
+    data = error.get("data") or {}
+    headers = data.get("responseHeaders") or {}
+    parts = [error.get("name"), data.get("responseBody") or data.get("message")]
+    if data.get("statusCode"):
+        parts.append(f"status {data['statusCode']}")
+    if headers.get("retry-after"):
+        parts.append(f"retry-after: {headers['retry-after']}")
+    return " ".join(filter(None, parts))
