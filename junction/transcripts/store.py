@@ -20,13 +20,15 @@ MOST_PRINTED = 16 * 2**20
 
 
 class Transcript:
-    def __init__(self, path: Path, redactor: Redactor) -> None:
+    def __init__(self, path: Path, redactor: Redactor, *, goes_on: bool = False) -> None:
+        """If it `goes_on`, what the file holds is kept."""
         self.failure: str | None = None
         """Why the file ends early. The agent's work is worth more than its record, and goes on."""
         self._path = path
         self._redactor = redactor
         self._file: BinaryIO | None = None
         self._printed = 0
+        self._goes_on = goes_on
 
     def write(self, record: Record) -> Record | None:
         """Returns the record as it is stored. None if there is no room for more of its kind."""
@@ -46,11 +48,18 @@ class Transcript:
             with suppress(OSError):
                 self._file.close()
 
+    def _open(self) -> BinaryIO:
+        if not self._goes_on:
+            return self._path.open("wb")
+        file = self._path.open("ab")
+        file.write(b"\n")  # A kill may have cut its last line short.
+        return file
+
     def _append(self, line: str) -> None:
         try:
             if self._file is None:
                 files.make_folder(self._path.parent)
-                self._file = self._path.open("wb")
+                self._file = self._open()
             self._file.write(line.encode())
             self._file.flush()
         except OSError as error:
