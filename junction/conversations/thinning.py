@@ -1,0 +1,107 @@
+"""Keeping a very long conversation from taking long: of its middle, only what can still matter goes to the digest."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+
+from junction.agents import events
+from junction.agents.records import Record
+
+_FIRST_RECORDS = 1500
+_LAST_RECORDS = 500
+_MOST_OF_A_SHAPE = 2
+_MOST_SHAPES = 20_000
+_ALLOWANCES = {"said": 150_000, "thought": 20_000, "run": 300, "failed": 200, "read": 300, "edit": 300, "delegate": 100}
+"""For the middle: characters of the first two, and calls of the others."""
+_LONGEST_OUTPUT = 6000
+_LONGEST_TELLING_OUTPUT = 2**16
+_MOST_TELLING_CHARACTERS = 2**21
+"""Of all failures and reports together. After that they too are cut like any other output."""
+_WITHOUT_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+
+
+class Thinning:
+    def __init__(self) -> None:
+        self.calls_left_out = 0
+        self._allowances = dict(_ALLOWANCES)
+        self._shapes: Counter[int] = Counter()
+        self._failed: set[str] = set()
+        """The commands that were passed on as failed. Whatever follows one must be passed on too."""
+        self._room_for_telling = _MOST_TELLING_CHARACTERS
+        self._calls: dict[str, events.ToolCalled] = {}
+
+    def of(self, records: Iterable[Record]) -> Iterator[Record]:
+        latest: deque[Record] = deque()
+        for number, record in enumerate(records):
+            record = self._shortened(record)
+            if number < _FIRST_RECORDS:
+                yield from self._passed(record, is_thinned=False)
+                continue
+            latest.append(record)
+            if len(latest) > _LAST_RECORDS:
+                yield from self._passed(latest.popleft(), is_thinned=True)
+        for record in latest:
+            yield from self._passed(record, is_thinned=False)
+        yield from self._calls.values()
+
+    def _shortened(self, record: Record) -> Record:
+        if not isinstance(record, events.ToolReturned) or len(record.output) <= _LONGEST_OUTPUT:
+            return record
+        longest = _LONGEST_OUTPUT
+        call = self._calls.get(record.id)
+        if self._room_for_telling > 0 and (record.has_failed is not False or (call and call.action == "delegate")):
+            longest = _LONGEST_TELLING_OUTPUT
+            self._room_for_telling -= min(longest, len(record.output))
+        return record._replace(output=_without_its_middle(record.output, longest))
+
+    def _passed(self, record: Record, *, is_thinned: bool) -> tuple[Record, ...]:
+        """A call is held back until its result shows whether it matters. One that is cut off by a prompt is dropped."""
+        if isinstance(record, events.ToolCalled):
+            self._calls[record.id] = record
+            return ()
+        if isinstance(record, events.ToolReturned):
+            return self._action(record, is_thinned)
+        if isinstance(record, events.Steered):
+            self._calls.clear()
+        elif is_thinned and isinstance(record, events.Said | events.Thought):
+            kind = type(record).__name__.lower()
+            if not self._allows(kind, record.text, cost=len(record.text)):
+                return ()
+        return (record,)
+
+    def _action(self, result: events.ToolReturned, is_thinned: bool) -> tuple[Record, ...]:
+        call = self._calls.pop(result.id, None)
+        if call is None:
+            return ()
+        kind = call.action
+        if kind == "run" and result.has_failed:
+            kind = "failed"
+        follows_a_failure = call.subject in self._failed and not result.has_failed
+        if is_thinned and not follows_a_failure and not self._allows(kind, call.subject + result.output[-80:]):
+            self.calls_left_out += 1
+            return ()
+        if kind == "failed":
+            self._failed.add(call.subject)
+        else:
+            self._failed.discard(call.subject)
+        return call, result
+
+    def _allows(self, kind: str, text: str, cost: int = 1) -> bool:
+        if self._allowances.get(kind, 0) <= 0:
+            return False
+        if len(self._shapes) > _MOST_SHAPES:
+            self._shapes.clear()
+        shape = hash(text.encode(errors="replace").translate(_WITHOUT_DIGITS))
+        self._shapes[shape] += 1
+        if self._shapes[shape] > _MOST_OF_A_SHAPE:
+            return False
+        self._allowances[kind] -= cost
+        return True
+
+
+def _without_its_middle(text: str, longest: int) -> str:
+    """It is cut between words, or half a secret could be left."""
+    if len(text) <= longest:
+        return text
+    start = text[: longest // 2].rsplit(None, 1)[:-1]
+    end = text[-longest // 2 :].split(None, 1)[1:]
+    return "\n".join([*start, "[Its middle is left out here.]", *end])

@@ -1,0 +1,1 @@
+"""`junction continue`: carrying on the user's own conversation in another agent."""
