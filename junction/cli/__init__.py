@@ -18,6 +18,8 @@ _MODULES = {
     "runs.start": ["run", "ask"],
     "runs.resume": ["resume", "approve"],
     "runs.steer": ["steer"],
+    "runs.opening": ["open"],
+    "conversations": ["continue"],
     "runs.past": ["runs", "show", "logs", "cancel", "clean"],
     "runs.changes": ["diff", "undo"],
     "recipes": ["test", "graph", "recipes"],
