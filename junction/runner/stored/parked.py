@@ -28,7 +28,8 @@ def restart_parked(tracker: HealthTracker) -> list[str]:
             _take_off_the_list(stored, tracker)
             continue
         history = History(stored.entries())
-        if ready.isdisjoint(history.agents_awaited):
+        # One whose task the user has open stays on the list.
+        if ready.isdisjoint(history.agents_awaited) or stored.is_live():
             continue
         obstacle = _obstacle(stored, history)
         if not _take_off_the_list(stored, tracker):

@@ -14,6 +14,7 @@ from junction.journal.runs import Runs, StoredRun
 from junction.runner import needs, request, run
 from junction.runner.request import Request
 from junction.runner.safeguards import config_changes, death, recipe_changes
+from junction.runner.stored import opened
 from junction.runner.world import Answer
 from junction.text import listing, printable
 
@@ -42,6 +43,7 @@ class Resumption:
 
 
 def resume(stored: StoredRun, how: Resumption, listener: Listener) -> History:
+    opened.refuse_if_open(stored)
     with stored.lock() as lock:
         death.tidy(stored)
         death.tidy_all(Runs(stored.workspace))
@@ -68,6 +70,7 @@ def resume(stored: StoredRun, how: Resumption, listener: Listener) -> History:
         if how.verdict:
             approval = Approval(*how.verdict.answer)
             stored.append(approval, key, listeners=[history.apply, listener])
+        revisions = [*opened.take_in(stored, history, restored.redactor(), how.tell), *revisions]
         return run.resume(replace(restored, wait=how.wait), stored, lock, history, listener, how.note, revisions)
 
 
