@@ -79,9 +79,8 @@ class CodexStore(Store):
             rewound = [(end, sys.maxsize)]
             if heeds_rewinds:
                 rewound += _rolled_back(path)
-            for moment, record in store.read_each(
-                store.outside(rewound, store.lines_of(path)), parse, reader.read, tally
-            ):
+            lines = store.outside(rewound, store.lines_of(path))
+            for moment, record in store.read_each(lines, parse, reader.read, tally):
                 yield moment, record
         for call in reader.open_calls.values():
             yield moment, call
@@ -207,9 +206,8 @@ class _Reader:
             case "McpToolCall":
                 call = _using(item["id"], item["tool"], item.get("arguments"))
                 yield call
-                yield events.ToolReturned(
-                    call.id, text_of((item.get("result") or {}).get("content")), _has_failed(item)
-                )
+                result = item.get("result") or {}
+                yield events.ToolReturned(call.id, text_of(result.get("content")), _has_failed(item))
             case "CollabAgentToolCall":
                 for state in (item.get("agents_states") or {}).values():
                     yield from _report(state)

@@ -63,7 +63,7 @@ class GeminiStore(Store):
                         yield Stored(self, conversation, Path(name), updated)
 
     def entries(self, stored: Stored, tally: Tally, *, heeds_rewinds: bool) -> Iterator[Entry]:
-        lines = (line for _, line in store.lines_of(stored.path))
+        lines: Iterator[bytes] = (line for _, line in store.lines_of(stored.path))
         if heeds_rewinds:
             lines = _lines_at(stored.path, _Replay(stored.path, tally).offsets())
         return store.read_each(lines, store.parser(_Message), _read, tally)

@@ -66,7 +66,7 @@ class CarryingOn:
             f"{handover.mark(folder.name).line()}\nCarry on as junction's handover says. "
             f"If you were not shown all of it, first read {launching.mention(agent, path)}\n{marks.END}"
         )
-        launch = launching.Launch(agent, env, self._folder, own and own.stored.id)
+        launch = launching.Launch(agent, env, self._folder, own.stored.id if own else None)
         launch.hand_over(path, prompt)
         if own:
             self._tell(f"Going back to {agent.name}'s own conversation {own.stored.id}.")

@@ -20,7 +20,7 @@ def built_in(name: str) -> str:
 
 def names_of(parts: Parts, copy: TranscriptCopy | None) -> dict[str, object]:
     """What a template sees of a digest."""
-    names: dict[str, object] = {"digest": in_words(parts, copy and copy.path), "transcript": None}
+    names: dict[str, object] = {"digest": in_words(parts, copy), "transcript": None}
     if copy:
         names["transcript"] = str(copy.path)
     for name in DIGEST_PARTS:

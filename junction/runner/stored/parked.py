@@ -28,7 +28,7 @@ def restart_parked(tracker: HealthTracker) -> list[str]:
             _take_off_the_list(stored, tracker)
             continue
         history = History(stored.entries())
-        # One whose task the user has open stays on the list.
+        # A parked run is locked while the user has one of its tasks open.
         if ready.isdisjoint(history.agents_awaited) or stored.is_live():
             continue
         obstacle = _obstacle(stored, history)

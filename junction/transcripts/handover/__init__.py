@@ -1,8 +1,11 @@
 """The size and the wording that all handovers share."""
 
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from junction.transcripts.parts import Parts
+
+if TYPE_CHECKING:
+    from junction.agents.driver import TranscriptCopy
 
 LONGEST = 24_000
 _ROOM_FOR_HEADINGS = 1500
@@ -30,8 +33,7 @@ def room_beside(*texts: object) -> int:
     return LONGEST - _ROOM_FOR_HEADINGS - sum(len(str(text)) for text in texts)
 
 
-def in_words(parts: Parts, copy: Path | None) -> str:
-    """`copy` is that of the transcript."""
+def in_words(parts: Parts, copy: "TranscriptCopy | None") -> str:
     paragraphs = []
     for name, heading in _HEADINGS.items():
         texts = getattr(parts, name)
@@ -44,5 +46,5 @@ def in_words(parts: Parts, copy: Path | None) -> str:
     if parts.left_out:
         paragraphs.append(f"Left out for lack of room: {', '.join(parts.left_out)}.")
     if copy:
-        paragraphs.append(f"The whole transcript, with every call and its result, is in this file:\n{copy}")
+        paragraphs.append(f"The whole transcript, with every call and its result, is in this file:\n{copy.path}")
     return "\n\n".join(paragraphs)
