@@ -16,6 +16,7 @@ _SIGN = r"[!-_a-~]"
 # It begins only at the start of a word. Otherwise a long word would be searched once for each of its letters.
 _SPECIFIC = re.compile(rf"`[^`]*+`|(?<!{_SIGN}){_SIGN}*?(?:[\d_/=]|\w\.\w|[a-z][A-Z]){_SIGN}*+", re.ASCII)
 _NAME = "0"
+_DIGITS_ALIKE = bytes.maketrans(b"123456789", b"000000000")
 _WITHOUT_SPACES = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_WITHOUT_SPACES}]|[^\W{_WITHOUT_SPACES}]+")
 _FOR_REPETITION = 1.5
@@ -51,6 +52,11 @@ class Line:
 def shape_of(text: str) -> int:
     """The same for texts that differ only in names and numbers."""
     return hash(_without_names(text))
+
+
+def with_digits_alike(text: str) -> str:
+    """Each number of one length becomes the same. As bytes, which is many times as fast."""
+    return text.encode(errors="replace").translate(_DIGITS_ALIKE).decode()
 
 
 def words_of(text: str) -> list[str]:

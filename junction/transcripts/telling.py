@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from junction.transcripts.ranking import shape_of
+from junction.transcripts.ranking import shape_of, with_digits_alike
 from junction.transcripts.wording import plain
 
 _MOST_EXAMINED = 20_000
@@ -42,10 +42,18 @@ class Outputs:
 
     def __init__(self) -> None:
         self._ordinary_shapes: set[int] = set()
+        self._lines_learnt: set[int] = set()
+        """Their hashes, with all digits alike. That is far quicker to find than a shape."""
 
     def learn_from_a_success(self, output: str) -> None:
-        if len(self._ordinary_shapes) < _MOST_ORDINARY_SHAPES:
-            self._ordinary_shapes.update(map(shape_of, _lines_of(output[-_SAMPLE_LENGTH:])))
+        if len(self._ordinary_shapes) >= _MOST_ORDINARY_SHAPES:
+            return
+        if len(self._lines_learnt) >= _MOST_ORDINARY_SHAPES:
+            self._lines_learnt.clear()
+        for line in with_digits_alike(output[-_SAMPLE_LENGTH:]).splitlines():
+            if hash(line) not in self._lines_learnt:
+                self._lines_learnt.add(hash(line))
+                self._ordinary_shapes.update(map(shape_of, _lines_of(line)))
 
     def telling_lines(self, output: str) -> list[TellingLine]:
         """The most telling first. There is one at least, unless the output is empty."""

@@ -11,7 +11,7 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from junction.text import count
-from junction.transcripts.ranking import Line, Ranking, pairs_of
+from junction.transcripts.ranking import Line, Ranking, pairs_of, with_digits_alike
 from junction.transcripts.wording import plain
 
 _SHORT_MESSAGE = 500
@@ -29,7 +29,6 @@ _RULES = re.compile(
 )
 _NO_PART_OF_PROSE = re.compile(r"[\d_=/\\<>{}\[\]()|;:#$\"\t]|^ +| {2,}")
 _MOST_SIGNS_IN_PROSE = 0.15
-_WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _TYPED = 2.0
 """A piece that ranks above this is most likely no paste."""
 _MARK = "> "
@@ -107,7 +106,7 @@ def _worth_ranking(pieces: list[str]) -> list[int]:
     positions = range(len(pieces))
     if len(pieces) <= _MOST_PIECES_RANKED:
         return list(positions)
-    shapes = [hash(piece.translate(_WITHOUT_DIGITS)) for piece in pieces]
+    shapes = [hash(with_digits_alike(piece)) for piece in pieces]
     times = Counter(shapes)
     prose = [at for at in positions if times[shapes[at]] <= _MOST_OF_A_SHAPE and _is_prose(pieces[at])]
     prose.sort(key=lambda at: _for_rules(pieces[at]), reverse=True)
