@@ -70,7 +70,7 @@ def _list(wanted: str | None, workspace: Path) -> None:
     rows = []
     for stored in conversations.of_the_user():
         if (wanted or "") in stored.name:
-            topic = source.topic_of(stored, conversations, redactor)
+            topic = source.topic_of(conversations.start(stored).prompt, redactor)
             rows.append([stored.id, stored.store.CLI, clock_time(stored.updated), topic])
     say_table(rows)
     if not rows:
@@ -81,7 +81,7 @@ def _print(wanted: str | None, workspace: Path) -> None:
     conversations, redactor = _conversations(workspace)
     story = Story(conversations, conversations.choose(wanted))
     handover = Handover(story, workspace, redactor)
-    for line in source.describe(story, conversations, redactor):
+    for line in source.describe(story, redactor):
         warn(line)
     for part in story.parts:
         state = part.stored.store.state_of(part.stored, workspace)

@@ -13,6 +13,7 @@ from junction.errors import JunctionError, UsageError
 from junction.text import count, one_line
 
 _MOST_SEARCHED_FOR_SUCCESSORS = 20
+_LONGEST_START = 4000
 
 
 class Start(NamedTuple):
@@ -89,7 +90,7 @@ class Conversations:
             if isinstance(record, events.Steered):
                 marked = marks.taken_apart(record.text)
                 is_of_a_run = stored.is_of_a_run or marks.is_of_a_run(record.text)
-                return Start(record.text, marked and marked.mark, is_of_a_run)
+                return Start(record.text[:_LONGEST_START], marked and marked.mark, is_of_a_run)
             has_work = has_work or isinstance(record, events.Said | events.Printed)
         return Start(is_empty=not (has_work or tally.damaged))
 

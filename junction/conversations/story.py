@@ -31,7 +31,7 @@ class Part:
         """What it has ended in, and when."""
         self.mark: marks.Mark | None = None
         """The last handover that it got."""
-        self.has_a_prompt = False
+        self.first_prompt: str | None = None
         self.is_being_read = False
         self.entries = stored.store.entries(stored, self.tally, heeds_rewinds=True)
         self.ahead: Entry | None = next(self.entries, None)
@@ -73,9 +73,8 @@ class Story:
         tally = chosen.tally
         if not self._turn and not tally.damaged:
             raise JunctionError(f"a rewind has left nothing to hand over in {chosen.stored.path}")
-        has_lost_its_prompts = not chosen.has_a_prompt and tally.damaged != 1
         has_lost_its_work = not self._has_work and tally.damaged > 1
-        if not self._turn or has_lost_its_prompts or has_lost_its_work:
+        if not self._turn or chosen.first_prompt is None or has_lost_its_work:
             raise not_understood(chosen.stored, tally)
 
     def _part(self, stored: Stored) -> Part:
@@ -94,7 +93,7 @@ class Story:
             if isinstance(record, events.Erred):
                 part.error = moment or part.stored.updated, record.error
             elif isinstance(record, events.Steered):
-                part.has_a_prompt = True
+                part.first_prompt = part.first_prompt or record.text
                 yield from self._prompt(part, record.text)
             else:
                 if self._speaker is not part:
@@ -103,7 +102,7 @@ class Story:
                     part.error = None
                     self._has_work = True
                 elif isinstance(record, events.Printed):  # A summary stands for the prompts that are not stored.
-                    part.has_a_prompt = True
+                    part.first_prompt = part.first_prompt or ""
                 yield record
         part.is_being_read = False
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from junction.agents import events
 from junction.agents.records import Record
+from junction.transcripts.ranking import with_digits_alike
 
-_FIRST_RECORDS = 1500
+_FIRST_RECORDS = 1000
 _LAST_RECORDS = 500
 _MOST_OF_A_SHAPE = 2
 _MOST_SHAPES = 20_000
@@ -16,7 +17,6 @@ _LONGEST_OUTPUT = 6000
 _LONGEST_TELLING_OUTPUT = 2**16
 _MOST_TELLING_CHARACTERS = 2**21
 """Of all failures and reports together. After that they too are cut like any other output."""
-_WITHOUT_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 
 
 class Thinning:
@@ -31,8 +31,11 @@ class Thinning:
 
     def of(self, records: Iterable[Record]) -> Iterator[Record]:
         latest: deque[Record] = deque()
+        previous: Record | None = None
         for number, record in enumerate(records):
-            record = self._shortened(record)
+            if isinstance(record, events.ToolReturned) and len(record.output) > _LONGEST_OUTPUT:
+                record = self._shortened(record, previous)
+            previous = record
             if number < _FIRST_RECORDS:
                 yield from self._passed(record, is_thinned=False)
                 continue
@@ -43,12 +46,10 @@ class Thinning:
             yield from self._passed(record, is_thinned=False)
         yield from self._calls.values()
 
-    def _shortened(self, record: Record) -> Record:
-        if not isinstance(record, events.ToolReturned) or len(record.output) <= _LONGEST_OUTPUT:
-            return record
+    def _shortened(self, record: events.ToolReturned, previous: Record | None) -> Record:
         longest = _LONGEST_OUTPUT
-        call = self._calls.get(record.id)
-        if self._room_for_telling > 0 and (record.has_failed is not False or (call and call.action == "delegate")):
+        is_a_report = isinstance(previous, events.ToolCalled) and previous.action == "delegate"
+        if self._room_for_telling > 0 and (record.has_failed is not False or is_a_report):
             longest = _LONGEST_TELLING_OUTPUT
             self._room_for_telling -= min(longest, len(record.output))
         return record._replace(output=_without_its_middle(record.output, longest))
@@ -90,7 +91,7 @@ class Thinning:
             return False
         if len(self._shapes) > _MOST_SHAPES:
             self._shapes.clear()
-        shape = hash(text.encode(errors="replace").translate(_WITHOUT_DIGITS))
+        shape = hash(with_digits_alike(text))
         self._shapes[shape] += 1
         if self._shapes[shape] > _MOST_OF_A_SHAPE:
             return False

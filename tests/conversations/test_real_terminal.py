@@ -137,6 +137,7 @@ def test_the_other_clis_take_a_handover_and_are_gone_back_to(project, model, cli
     assert "the migration never ran" in second.first_prompt and "Carry on as junction's" in second.first_prompt
 
 
+@pytest.mark.slow
 def test_headless_finishes_the_work_and_a_later_handover_knows_of_that(project, model):
     first, second = model(text=FINDINGS[0]), model(text=FINDINGS[1])
     agents = agent_for("claude", project, first), agent_for("codex", project, second)

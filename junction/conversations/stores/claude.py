@@ -18,14 +18,17 @@ from junction.conversations.stores.store import DAMAGE, Entry, Store, Stored, Ta
 _LONGEST_SLUG = 200
 _LINES_WITH_THE_FOLDER = 50
 _BULK = (b'{"type":"api-request', b'{"type":"file-history', b'{"type":"call-started"')
-_BOOKKEEPING = ("system", "progress", "api-request", "api-request-blob")
-"""The other types that look like a part of the conversation."""
+_KNOWN_TYPES = ("assistant", "system", "progress", "api-request", "api-request-blob")
+"""Those that may hold a message which is of no use."""
+_WORK = re.compile(rb'"(?:role":"assistant|tool_use_id|type":"tool_result)"')
+_HEAD_BYTES = 400
 _LINES_BEFORE_A_PROMPT = 3
 """A rewind leads back to one of these. A resume leaves out the last, if that is bookkeeping."""
 _INJECTED = re.compile(r"<(system-reminder|ide_\w+|user-prompt-submit-hook)>.*?</\1>", re.DOTALL)
 _NOT_THE_USERS = ("<command-name>", "<local-command-", "[Request interrupted by user", "<teammate-message")
 _OWN_COMMAND = re.compile(r"<command-message>.*<command-name>(.*)</command-name>(?:\s*<command-args>(.*)<)?", re.DOTALL)
 _REFUSAL = re.compile(r"The user doesn't want to proceed with this tool use\..{0,300}? the user said:\s(.*)", re.DOTALL)
+_NO_MODEL = "<synthetic>"
 _IN_THE_BACKGROUND = "Async agent launched"
 
 
@@ -41,6 +44,7 @@ class _Link(TypedDict, total=False):
 
 class _Message(TypedDict, total=False):
     content: Any
+    model: Any
 
 
 class _Attachment(TypedDict, total=False):
@@ -121,6 +125,18 @@ def _without_bulk(path: Path) -> Iterator[tuple[int, bytes]]:
     return (numbered for numbered in store.lines_of(path) if not numbered[1].startswith(_BULK))
 
 
+def _around_prompts(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Of each run of calls, results and replies only the last few lines, since no rewind leads to the others."""
+    work: deque[tuple[int, bytes]] = deque(maxlen=_LINES_BEFORE_A_PROMPT)
+    for numbered in _without_bulk(path):
+        if _WORK.search(numbered[1], 0, _HEAD_BYTES):
+            work.append(numbered)
+        else:
+            yield from work
+            work.clear()
+            yield numbered
+
+
 def _rewound(path: Path) -> list[tuple[int, int]]:
     """The spans that rewinds have removed. Each runs from a prompt to a line that follows on what came before that.
 
@@ -132,7 +148,7 @@ def _rewound(path: Path) -> list[tuple[int, int]]:
     prompts: set[int] = set()
     recent: deque[str | None] = deque([None], maxlen=_LINES_BEFORE_A_PROMPT)
     is_chained = False
-    for offset, line in _without_bulk(path):
+    for offset, line in _around_prompts(path):
         try:
             link = parse(line)
             own = hash(link["uuid"])
@@ -176,7 +192,7 @@ class _Reader:
         match line["type"]:
             case "assistant" if line.get("isApiErrorMessage"):
                 yield _error(line)
-            case "assistant":
+            case "assistant" if line["message"].get("model") != _NO_MODEL:
                 self._has_begun = True
                 yield from self._from_the_model(line["message"]["content"])
             case "user" if line.get("isCompactSummary"):
@@ -188,7 +204,7 @@ class _Reader:
                 attachment = line["attachment"]
                 if attachment["type"] == "queued_command":
                     yield from self._to_the_model(attachment["prompt"], attachment.get("origin"))
-            case other if other not in _BOOKKEEPING and "message" in line:
+            case other if other not in _KNOWN_TYPES and "message" in line:
                 raise ValueError("a message of an unknown type")
 
     def _from_the_model(self, content: Any) -> Iterator[Told]:

@@ -25,7 +25,10 @@ _FOLDER = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*+")')
 _FOLDER_OF_A_TURN = re.compile(rb'"type": ?"turn_context".*?' + _FOLDER.pattern)
 _OF_A_SUB_AGENT = re.compile(rb'"thread_source": ?"subagent"|"source": ?\{"(?:subagent|internal)"')
 _OTHER_TYPES = ("session_meta", "turn_context", "compacted")
+_START_OF_A_LINE = 250
+_REPEAT = re.compile(rb'"(?:role":"assistant|type":"(?:reasoning|(?P<result>function_call_output)))"')
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})$", re.MULTILINE)
+_INJECTED = ("<", "# AGENTS.md")
 _SHELL_TOOLS = ("exec_command", "shell", "shell_command")
 _FROM_AN_EDITOR = re.compile(r"\A# Context from my IDE setup:.*?^## My request for Codex:\n", re.DOTALL | re.MULTILINE)
 _FULL_PERCENT = 100
@@ -51,6 +54,9 @@ class _Line(TypedDict, total=False):
     type: Any
     timestamp: Any
     payload: _Payload
+
+
+_parse_arguments = store.parser()
 
 
 class CodexStore(Store):
@@ -79,11 +85,13 @@ class CodexStore(Store):
             rewound = [(end, sys.maxsize)]
             if heeds_rewinds:
                 rewound += _rolled_back(path)
-            lines = store.outside(rewound, store.lines_of(path))
+            lines = filter(reader.may_need, store.outside(rewound, store.lines_of(path)))
             for moment, record in store.read_each(lines, parse, reader.read, tally):
                 yield moment, record
         for call in reader.open_calls.values():
             yield moment, call
+        if reader.has_sent_a_prompt and not reader.has_told_a_prompt:
+            tally.damaged += 1
 
     def state_of(self, stored: Stored, folder: Path) -> str | None:
         if sys.platform == "win32":
@@ -95,7 +103,7 @@ class CodexStore(Store):
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 turns = re.findall(rb'"type":"(task_started|task_complete|turn_aborted)"', _end_of(stored.path))
-                return "busy" if turns[-1:] in ([], [b"task_started"]) else "idle"
+                return "busy" if turns[-1:] == [b"task_started"] else "idle"
         return None
 
     def _files_of(self, path: Path, end: int, later: set[Path]) -> list[tuple[Path, int]]:
@@ -132,10 +140,10 @@ def _rolled_back(path: Path) -> list[tuple[int, int]]:
     spans = []
     prompts: list[int] = []
     for offset, line in store.lines_of(path):
-        start = line[:200]
+        start = line[:_START_OF_A_LINE]
         if b'"history_mode":"paginated"' in line[-_HEAD_BYTES:] and offset == 0:
             break
-        if b'"user_message"' in start or b'"UserMessage"' in line[:400]:
+        if b'"user_message"' in start or b'"UserMessage"' in line[:_HEAD_BYTES]:
             prompts.append(offset)
         elif b'"thread_rolled_back"' in start:
             with suppress(*DAMAGE):
@@ -150,7 +158,16 @@ class _Reader:
 
     def __init__(self) -> None:
         self.open_calls: dict[str, events.ToolCalled] = {}
+        self.has_sent_a_prompt = False
+        self.has_told_a_prompt = False
         self._rate_limits: Json = {}
+
+    def may_need(self, line: bytes) -> bool:
+        """Half of a file repeats the other half, and is passed over before it is parsed."""
+        repeat = _REPEAT.search(line, 0, _START_OF_A_LINE)
+        if repeat is None or not line.endswith(b"}\n"):
+            return True
+        return bool(repeat["result"] and self.open_calls)
 
     def read(self, line: Json) -> Iterator[Told]:
         payload = line["payload"]
@@ -179,6 +196,7 @@ class _Reader:
                 yield self._error(payload["error"])
 
     def _prompt(self, said: str) -> Iterator[Told]:
+        self.has_told_a_prompt = True
         self.open_calls.clear()
         yield events.Steered(_FROM_AN_EDITOR.sub("", said))
 
@@ -215,7 +233,9 @@ class _Reader:
     def _sent(self, payload: Json) -> Iterator[Told]:
         match payload["type"]:
             case "function_call":
-                yield from self._call(payload["call_id"], payload["name"], json.loads(payload["arguments"] or "{}"))
+                yield from self._call(
+                    payload["call_id"], payload["name"], _parse_arguments(payload["arguments"] or "{}")
+                )
             case "custom_tool_call":
                 yield from self._call(payload["call_id"], payload["name"], {"command": payload["input"]})
             case "function_call_output" | "custom_tool_call_output":
@@ -225,7 +245,9 @@ class _Reader:
                     yield call
                     yield _result(call, text_of(payload["output"]))
             case "message" if payload["role"] == "user":
-                notice = re.match(r"<subagent_notification>(.*)</", text_of(payload["content"]), re.DOTALL)
+                sent = text_of(payload["content"])
+                self.has_sent_a_prompt |= not sent.startswith(_INJECTED)
+                notice = re.match(r"<subagent_notification>(.*)</", sent, re.DOTALL)
                 if notice:
                     yield from _report(json.loads(notice[1])["status"])
 

@@ -17,6 +17,7 @@ _ID = re.compile(rb'"sessionId": ?"([\w-]+)"')
 _HEAD_BYTES = 512
 _NOT_THE_USERS = ("<session_context>", "<hook_context>", "<state_snapshot>", "System: ", "[System]")
 _AFTER_A_SUMMARY = b"Got it. Thanks for the additional context!"
+_ONLY_FOR_SHOW = ("info", "warning")
 _ATTACHED = "\n--- Content from referenced files ---"
 _TYPED_COMMAND = re.compile(r"I ran the following shell command:\n```sh\n(.*?)\n```\n.*?```\n(.*)```", re.DOTALL)
 _HINT = re.compile(r"User steering update:\n<user_input>\n(.*)\n</user_input>", re.DOTALL)
@@ -25,7 +26,6 @@ _FRAME = re.compile(r"\A(?:<untrusted_context>\n)?Output: |\nProcess Group PGID:
 
 class _Patch(TypedDict, total=False):
     removeIds: Any
-    orderIds: Any
 
 
 _Change = TypedDict("_Change", {"id": Any, "type": Any, "$rewindTo": Any, "$patch": _Patch}, total=False)
@@ -91,6 +91,9 @@ class _Replay:
         """The latest message of the user's, as in that table."""
         self._unanswered: list[int] = []
         """A prompt that meets a limit is rewound too. It is kept, until the user sends another."""
+        self._copies: list[int] | None = None
+        """The messages since a summary, until its compaction is complete."""
+        self._originals: dict[int, int] = {}
         parse = store.parser(_Change)
         for offset, line in store.lines_of(path):
             try:
@@ -103,21 +106,41 @@ class _Replay:
 
     def _apply(self, change: Json, offset: int, line: bytes) -> None:
         if "$rewindTo" in change:
-            self._rewind(hash(change["$rewindTo"]))
+            self._rewind(self._original(change["$rewindTo"]))
         elif "$patch" in change:
-            removed = [hash(message) for message in change["$patch"].get("removeIds", [])]
-            is_a_rewind = "orderIds" not in change["$patch"] and self._prompt[0] in removed and self._ends_in(removed)
-            if is_a_rewind:
-                self._rewind(self._prompt[0])
+            self._remove(change["$patch"].get("removeIds", []))
         elif change.get("type") == "gemini" and _AFTER_A_SUMMARY in line[:_HEAD_BYTES]:
             self._offsets.pop(self._prompt[0], None)
-        elif "id" in change:
-            self._offsets[hash(change["id"])] = offset
-            if change.get("type") == "user" and b'"functionResponse"' not in line:
-                self._prompt = hash(change["id"]), offset
-                self._unanswered = []
+            self._copies = []
+        elif "id" in change and change["type"] not in _ONLY_FOR_SHOW:
+            self._add(hash(change["id"]), offset, change["type"] == "user" and b'"functionResponse"' not in line)
         elif not change and not re.search(rb'"(?:\$set|sessionId)"', line[:_HEAD_BYTES]):
             raise ValueError("a line of an unknown kind")
+
+    def _add(self, message: int, offset: int, is_a_prompt: bool) -> None:
+        self._offsets[message] = offset
+        if self._copies is not None:
+            self._copies.append(message)
+        if is_a_prompt:
+            self._prompt = message, offset
+            self._unanswered = []
+
+    def _remove(self, ids: list[str]) -> None:
+        """A rewind removes the last messages. A compaction removes all, after it has stored the last ones anew."""
+        removed = [message for message in map(self._original, ids) if message in self._offsets]
+        if not removed:
+            return
+        if self._ends_in(removed):
+            if self._prompt[0] in removed:
+                self._rewind(self._prompt[0])
+        else:
+            for copy, original in zip(reversed(self._copies or []), reversed(removed), strict=False):
+                self._offsets.pop(copy, None)
+                self._originals[copy] = original
+        self._copies = None
+
+    def _original(self, message_id: str) -> int:
+        return self._originals.get(hash(message_id), hash(message_id))
 
     def _ends_in(self, messages: list[int]) -> bool:
         return next(reversed(self._offsets), None) in messages
@@ -153,7 +176,7 @@ def _read(message: Json) -> Iterator[Told]:
                 yield from _call(call)
         case "error":
             yield events.Erred("".join(_texts(message["content"])))
-        case other if other not in ("info", "warning"):
+        case other if other not in _ONLY_FOR_SHOW:
             raise ValueError("a message of an unknown type")
 
 

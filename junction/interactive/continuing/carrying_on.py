@@ -102,7 +102,7 @@ class CarryingOn:
         # Their secrets may be in the conversation, and their accounts are not known without them.
         for agent in self._took_part_in(story):
             asyncio.run(self._tracker.identify(agent))
-        for line in source.describe(story, self._conversations, self._secrets.redactor):
+        for line in source.describe(story, self._secrets.redactor):
             self._tell(line)
         # The limit of an earlier one was recorded then, and the user may have ended that rest since.
         resting = self._agents.rest_after(story.chosen)

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from junction.conversations import stores
+from junction.conversations import marks, stores
 from junction.conversations.finding import Conversations
-from junction.conversations.stores.store import Store, Stored
+from junction.conversations.secrets import Scrubber
+from junction.conversations.stores.store import Store
 from junction.conversations.story import Part, Story
 from junction.redaction import Redactor
 from junction.text import clock_time, count, listing, one_line
@@ -32,19 +33,17 @@ def conversations_in(folder: Path, of_agents: list[Store | None], warn: Callable
     return Conversations(distinct.values(), folder, warn)
 
 
-def topic_of(stored: Stored, conversations: Conversations, redactor: Redactor) -> str:
-    from junction.conversations.secrets import Scrubber
-
-    start = conversations.start(stored)
-    if start.mark:
-        return f"(continues {listing(list(start.mark.sources))})"
-    return one_line(Scrubber(redactor).text(start.prompt[:_LONGEST_PROMPT_REDACTED]), _WIDTH)
+def topic_of(first_prompt: str, redactor: Redactor) -> str:
+    marked = marks.taken_apart(first_prompt)
+    if marked:
+        return f"(continues {listing(list(marked.mark.sources))})"
+    return one_line(Scrubber(redactor).text(first_prompt[:_LONGEST_PROMPT_REDACTED]), _WIDTH)
 
 
-def describe(story: Story, conversations: Conversations, redactor: Redactor) -> list[str]:
+def describe(story: Story, redactor: Redactor) -> list[str]:
     """Once it has been read."""
     stored = story.chosen.stored
-    topic = topic_of(stored, conversations, redactor)
+    topic = topic_of(story.chosen.first_prompt or "", redactor)
     lines = [f"Taking {stored.store.TITLE}'s conversation {stored.id} of {clock_time(stored.updated)}: {topic}"]
     for part in story.parts:
         if part.tally.damaged:
