@@ -64,7 +64,7 @@ class Handover:
         head = f"{self.mark(saved_as).line()}\n# Handover\n\n{self._opening(after_turn)}\n{_IN_PLACE}"
         tail = _TASK
         if copy:
-            tail = f"More of the conversation, and all that was cut from the user's words, is in {copy}\n\n{tail}"
+            tail = f"More of the conversation, and of the user's words, is in {copy}\n\n{tail}"
         typed, all_words = self._words.room_wanted(after_turn)
         for_words = min(all_words, min(typed, _MOST_FOR_TYPED_WORDS) + _LEAST_FOR_PASTES)
         record = self._record(room_beside(head, _WORDS, tail) - for_words, after_turn)

@@ -74,7 +74,7 @@ class Story:
         if not self._turn and not tally.damaged:
             raise JunctionError(f"a rewind has left nothing to hand over in {chosen.stored.path}")
         has_lost_its_work = not self._has_work and tally.damaged > 1
-        if not self._turn or chosen.first_prompt is None or has_lost_its_work:
+        if not self._turn or chosen.first_prompt is None or has_lost_its_work or tally.shows_another_format:
             raise not_understood(chosen.stored, tally)
 
     def _part(self, stored: Stored) -> Part:

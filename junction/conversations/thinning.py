@@ -15,8 +15,13 @@ _ALLOWANCES = {"said": 150_000, "thought": 20_000, "run": 300, "failed": 200, "r
 """For the middle: characters of the first two, and calls of the others."""
 _LONGEST_OUTPUT = 6000
 _LONGEST_TELLING_OUTPUT = 2**16
-_MOST_TELLING_CHARACTERS = 2**21
-"""Of all failures and reports together. After that they too are cut like any other output."""
+_SHORT_OUTPUT = 700
+_ROOM_FOR_FAILURES = 2**19
+"""For the characters of all their outputs. Once it is used, each gives only its ends and a few lines."""
+_SIGNS_OF_AN_ERROR = ("rror", "ERROR", "FAIL", "xception", "fatal", "panic")
+_LONGEST_LINE = 1000
+_LONG_PASTE = 16_000
+_ROOM_FOR_PASTES = 3 * 2**20
 
 
 class Thinning:
@@ -26,15 +31,18 @@ class Thinning:
         self._shapes: Counter[int] = Counter()
         self._failed: set[str] = set()
         """The commands that were passed on as failed. Whatever follows one must be passed on too."""
-        self._room_for_telling = _MOST_TELLING_CHARACTERS
+        self._room_for_failures = _ROOM_FOR_FAILURES
+        self._room_for_pastes = _ROOM_FOR_PASTES
         self._calls: dict[str, events.ToolCalled] = {}
 
     def of(self, records: Iterable[Record]) -> Iterator[Record]:
         latest: deque[Record] = deque()
         previous: Record | None = None
         for number, record in enumerate(records):
-            if isinstance(record, events.ToolReturned) and len(record.output) > _LONGEST_OUTPUT:
+            if isinstance(record, events.ToolReturned) and len(record.output) > _SHORT_OUTPUT:
                 record = self._shortened(record, previous)
+            elif isinstance(record, events.Steered) and len(record.text) > _LONG_PASTE:
+                record = self._with_less_pasted(record)
             previous = record
             if number < _FIRST_RECORDS:
                 yield from self._passed(record, is_thinned=False)
@@ -46,13 +54,21 @@ class Thinning:
             yield from self._passed(record, is_thinned=False)
         yield from self._calls.values()
 
-    def _shortened(self, record: events.ToolReturned, previous: Record | None) -> Record:
-        longest = _LONGEST_OUTPUT
+    def _shortened(self, result: events.ToolReturned, previous: Record | None) -> Record:
         is_a_report = isinstance(previous, events.ToolCalled) and previous.action == "delegate"
-        if self._room_for_telling > 0 and (record.has_failed is not False or is_a_report):
-            longest = _LONGEST_TELLING_OUTPUT
-            self._room_for_telling -= min(longest, len(record.output))
-        return record._replace(output=_without_its_middle(record.output, longest))
+        if result.has_failed is False and not is_a_report:
+            return result._replace(output=_without_its_middle(result.output, _LONGEST_OUTPUT))
+        if is_a_report or self._room_for_failures > 0:
+            self._room_for_failures -= min(_LONGEST_TELLING_OUTPUT, len(result.output))
+            return result._replace(output=_without_its_middle(result.output, _LONGEST_TELLING_OUTPUT))
+        lines = [*_lines_with_errors(result.output), _without_its_middle(result.output, _SHORT_OUTPUT)]
+        return result._replace(output="\n".join(lines))
+
+    def _with_less_pasted(self, message: events.Steered) -> Record:
+        self._room_for_pastes -= len(message.text)
+        if self._room_for_pastes > 0:
+            return message
+        return events.Steered(_without_its_middle(message.text, _SHORT_OUTPUT))
 
     def _passed(self, record: Record, *, is_thinned: bool) -> tuple[Record, ...]:
         """A call is held back until its result shows whether it matters. One that is cut off by a prompt is dropped."""
@@ -97,6 +113,15 @@ class Thinning:
             return False
         self._allowances[kind] -= cost
         return True
+
+
+def _lines_with_errors(output: str) -> Iterator[str]:
+    """The first and the last line with each sign. A plain search finds them far faster than a pattern."""
+    places = {place for sign in _SIGNS_OF_AN_ERROR for place in (output.find(sign), output.rfind(sign))}
+    for start in sorted({output.rfind("\n", 0, place) + 1 for place in places if place >= 0}):
+        line = output[start : start + _LONGEST_LINE].partition("\n")[0]
+        if len(line) < _LONGEST_LINE:
+            yield line
 
 
 def _without_its_middle(text: str, longest: int) -> str:

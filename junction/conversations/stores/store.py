@@ -18,6 +18,8 @@ from junction.agents.tools import WRONG_SHAPE, Json
 
 BUFFER_BYTES = 2**18
 DAMAGE = (*WRONG_SHAPE, RecursionError)
+_MOST_STRANGE_LINES = 5
+_MOST_STRANGE_SHARE = 0.2
 _ID = re.compile(r"\w[\w-]*")
 
 Told = Deed | events.Steered | events.Erred
@@ -47,6 +49,12 @@ class Tally:
     def __init__(self) -> None:
         self.understood = 0
         self.damaged = 0
+        self.strange = 0
+        """Those of the damaged that are whole, but have an unknown shape."""
+
+    @property
+    def shows_another_format(self) -> bool:
+        return self.strange > max(_MOST_STRANGE_LINES, self.understood * _MOST_STRANGE_SHARE)
 
 
 class Store(ABC):
@@ -145,11 +153,13 @@ def read_each(
     """`read` takes the shape of a line for granted. One that has another is counted as damaged."""
     moment = 0.0
     for line in lines:
+        fields = None
         try:
             fields = parse(line)
             told = list(read(fields))
         except DAMAGE:
             tally.damaged += 1
+            tally.strange += fields is not None
             continue
         tally.understood += 1
         if told:
