@@ -7,7 +7,7 @@ PEER_JUNCTION   another junction, such as an earlier release, for `outputs` and 
 PEER_TASK       go-task
 PEER_TICK       the agent-junction failover tool
 PEER_HUB        the Agent-Junction hub, such as "node /elsewhere/dist/index.js"
-PEER_JUNCTION   another release of junction
+PEER_CONTINUES  the npm package continues, such as "node /elsewhere/dist/cli.js" with Node 22
 
 Without a variable, `conductor` and `task` are looked for on PATH.
 """

@@ -12,6 +12,7 @@ NAMES = [
     "ask",
     "takeover",
     "handover",
+    "continuing",
     "snapshots",
     "steps",
     "outputs",

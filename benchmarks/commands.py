@@ -11,11 +11,13 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from benchmarks.hub import own_hub
 from benchmarks.timing import JUNCTION, commit_all, scratch, write
 from junction.cli import junction
 from junction.hub.client import Client
+from tests.conversations.stored import Claude
 
 
 @dataclass
@@ -71,6 +73,8 @@ class Project:
         self.time("ask", "Hello")
         self.past_run = shutil.copytree(next(self.runs.iterdir()), self.folder / ".junction/past")
         self.store_runs()
+        for _ in range(size.runs):
+            Claude(Path.home() / ".claude", self.folder).user(self.message[:2000]).ran("make", self.message[:2000])
 
     def store_runs(self):
         for n in range(self.size.runs):
@@ -115,6 +119,9 @@ class Project:
             "undo": timed("undo"),
             "run tour": timed("run", "tour"),
             "ask": timed("ask", "-", stdin=self.message),
+            "open (refused)": timed("open", code=2),
+            "continue --print": timed("continue", "--print"),
+            "continue --list": timed("continue", "--list"),
             "runs": timed("runs"),
             "clean": timed("clean"),
             "test": timed("test", "review"),

@@ -173,9 +173,9 @@ class _OpenCode(Cli):
         error = self.told.get("error") or ""
         if isinstance(error, str):
             return error
-        from junction.agents.opencode.stream import error_text
+        from junction.agents.tools.opencode import error_of
 
-        return error_text(error)
+        return error_of(error)
 
     def models(self) -> list[str | None]:
         """Told no model, it takes the one that was used last."""
