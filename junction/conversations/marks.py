@@ -33,6 +33,11 @@ def is_of_a_run(prompt: str) -> bool:
     return _BRIEFING.match(prompt.lstrip('"')) is not None
 
 
+def is_a_notice(prompt: str) -> bool:
+    """Of waiting mail or of a limit. Some CLIs can be woken only by a prompt."""
+    return prompt.startswith("[junction] ")
+
+
 def taken_apart(prompt: str) -> Marked | None:
     found = "[junction continue" in prompt and _MARK.search(prompt)
     if not found:

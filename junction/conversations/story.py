@@ -118,7 +118,7 @@ class Story:
             part.mark = marked.mark
             prompt = marked.words
             yield from self._in_place_of(marked)
-        if prompt.strip() and not part.is_of_a_run:
+        if prompt.strip() and not part.is_of_a_run and not marks.is_a_notice(prompt):
             if self._speaker is not part:
                 yield self._begin_turn(part)
             yield events.Steered(prompt)

@@ -61,6 +61,7 @@ def test_two_results_add_their_tokens_and_not_their_running_cost(project):
 )
 def test_only_billed_cost_counts_against_the_limit(project, more, env, code, costs):
     agents = replaying(project, init("none"), *more, result("done", total_cost_usd=5))
+    agents[0]["overage"] = True
 
     run = project.run(TASK, {"prompt": "x"}, agents=agents, limits={"max_cost_usd": 1}, env=env)
 

@@ -18,6 +18,7 @@ from junction.conversations.finding import Conversations
 from junction.conversations.handover import Handover
 from junction.conversations.story import Story
 from junction.errors import JunctionError
+from junction.interactive import waking
 from junction.redaction import Redactor
 from tests.conversations.stored import Claude, Codex
 
@@ -141,6 +142,7 @@ def test_what_claude_injects_is_not_the_users_and_their_answers_are(tmp_path):
         "<command-message>fix</command-message>\n<command-name>/fix</command-name>\n<command-args>#4</command-args>"
     )
     talk.user("Injected.", isMeta=True).user("Injected.", origin={"kind": "peer"}).user("Injected.", isSidechain=True)
+    talk.user(waking.MAIL_NOTICE).user(waking.LIMIT_NOTICE)
     refusal = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
     talk.used("Edit", {}, {"content": refusal + "Not that file.", "is_error": True})
     talk.ran("cat notes", refusal + "Injected.", code=1)
