@@ -97,9 +97,10 @@ def prepare(task: Task, scope: Scope) -> PreparedTask:
 
 def _at_this_task(agent: Agent, models: Mapping[str, str], scope: Scope) -> Agent:
     """The model and the variables say which account a CLI works on, and which of its limits count."""
+    agent = replace(agent, model=models.get(agent.name, agent.model))
     if agent.cli is None:
         return agent
-    return replace(agent, model=models.get(agent.name, agent.model), env={**scope.recipe_variables, **agent.env})
+    return replace(agent, env={**scope.recipe_variables, **agent.env})
 
 
 def _able(task: Task, scope: Scope) -> list[Agent]:
