@@ -46,6 +46,8 @@ class Probe:
     expect: str = ""
     forbid: str = ""
     timeout: float | None = None
+    may_spend: bool = field(default=True, repr=False)
+    """Whether a CLI that cannot tell its usage may be sent a request."""
 
 
 @frozen

@@ -56,7 +56,9 @@ class Candidates:
                 continue
             # What an earlier probe found is for this run's own probe to confirm.
             is_unconfirmed = rest.source == "probe" and agent.probes and agent.name not in self._probed
-            if not is_unconfirmed:
+            # And whether the copy of an account's rest still holds can be told only once its key is fetched.
+            may_be_stale = rest == state.copied_rest(agent.name) and self.secrets.known_environment(agent) is None
+            if not (is_unconfirmed or may_be_stale):
                 rests[agent.name] = rest
         return rests
 

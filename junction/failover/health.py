@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from junction import files
@@ -70,6 +71,9 @@ class HealthTracker:
         """The first probe decides when it passes. The later ones are fallbacks."""
         failed = []
         for probe in stack:
+            if probe.kind == "usage":
+                await self.identify(agent)
+                probe = replace(probe, may_spend=self.accounts.held_back(agent) is None)
             result = await run_probe(probe, agent, self.secrets)
             self._log(agent, result)
             if result.quota:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 
 import pytest
 
@@ -11,6 +12,7 @@ from junction.failover.accounts.record import Account
 from junction.failover.accounts.store import AccountsFile
 from junction.failover.policy import Rest
 from tests.project import QUOTA, ROOT, kill
+from tests.runner.tasks.test_handover import OUT_OF_CREDIT
 
 STANDBY = {"name": "standby", "run": "echo standby"}
 NOW = 1000.0
@@ -66,6 +68,48 @@ def test_a_program_of_the_same_name_in_another_project_is_another_account(projec
     for folder in ("one", "two"):
         project.write(f"../{folder}/agent.sh", "echo 'Error: your credit balance is too low' >&2; exit 1")
         assert ask(project, folder, {"name": "a", "run": "sh agent.sh"}) == ["a", "standby"]
+
+
+def test_a_switch_elsewhere_also_reaches_a_project_whose_key_comes_from_a_command(project):
+    agent = project.agent("a", f"calls() == 1 and {QUOTA}; print('a')", env={"KEY": {"from_command": "echo key-5e1f"}})
+    assert [ask(project, "one", agent) for _ in range(2)] == [["a", "standby"], ["standby"]]
+    ask(project, "two", agent)
+
+    project.junction("switch", "a", "-c", project / "../two/junction.yaml")
+
+    assert ask(project, "one", agent) == ["a"]
+
+
+def fake_claude(project, *lines):
+    """It notes each start, and prints these lines."""
+    stream = "\n".join(map(json.dumps, [{"type": "system", "subtype": "init", "session_id": "s"}, *lines]))
+    script = f"#!/bin/sh\ncat >/dev/null; echo >> ~/starts; cat <<'END'\n{stream}\nEND\n"
+    project.write("../home/bin/claude", script).chmod(0o755)
+    return {"name": "a", "cli": "claude", "env": {"PATH": f"{project.home}/bin:$PATH", "CLAUDE_CODE_OAUTH_TOKEN": "t"}}
+
+
+def test_only_a_cloud_that_is_used_and_the_workspaces_own_key_make_another_account(project):
+    agent = fake_claude(project, OUT_OF_CREDIT)
+    project.write("../own/.claude/settings.json", json.dumps({"env": {"ANTHROPIC_API_KEY": "its-own"}}))
+    config = project.write("../home/config.yaml", {"agents": [agent, STANDBY]})
+    assert project.junction("ask", "Go.", "-C", "../own", "-c", config).out == "standby\n"
+
+    assert ask(project, "one", agent) == ["a", "standby"]
+    assert ask(project, "two", agent, env={"AWS_PROFILE": "dev"}) == ["standby"]
+    assert ask(project, "two", agent, env={"AWS_PROFILE": "dev", "CLAUDE_CODE_USE_BEDROCK": "1"}) == ["a", "standby"]
+
+
+def test_no_probe_sends_a_request_that_would_be_billed(project):
+    limit = {"status": "rejected", "isUsingOverage": True, "resetsAt": int(time.time()) + 3600}
+    answer = {"type": "result", "subtype": "success", "is_error": False, "result": "done"}
+    agent = fake_claude(project, {"type": "rate_limit_event", "rate_limit_info": limit}, answer)
+    assert ask(project, "one", agent) == ["a"]
+
+    for command in ("status", "tick", "failback"):
+        project.junction(command, "-c", project / "../one/junction.yaml")
+
+    assert (project.home / "starts").read_text() == "\n"
+    assert project.junction("active", "-c", project / "../one/junction.yaml").out == "standby\n"
 
 
 def test_a_switch_in_one_project_ends_the_rest_in_all_and_moves_no_other_active_agent(project):
@@ -198,3 +242,6 @@ def test_overage_holds_back_only_an_agent_that_does_not_allow_it():
 
     assert account.held_back(claude(), NOW).until == NOW + 100
     assert account.held_back(claude(overage=True), NOW) is None and account.held_back(claude(), NOW + 100) is None
+
+    account = Account(quota=Quota((), NOW, overage_until=NOW + 100, limited_model="opus"))
+    assert [bool(account.held_back(claude(model), NOW)) for model in ("opus", "sonnet", None)] == [True, False, True]

@@ -15,12 +15,17 @@ from pathlib import Path
 from junction import files
 from junction.agents.accounts import identity
 from junction.agents.secrets import Secrets
+from junction.agents.sign_in import first_set
 from junction.config.settings import Agent, Command, Settings
 
 _KEY_BYTES = 32
 _STILL_CURRENT_SECONDS = 2.0
 """The user may sign in as somebody else while a run waits."""
 _ABOUT_THE_ACCOUNT = re.compile(r"^(-p|--oss)$|settings|profile|provider|base.?url|api.?key", re.IGNORECASE)
+_CLOUD_PROVIDER = re.compile(r"bedrock|vertex|azure", re.IGNORECASE)
+_ABOUT_THE_PLACE = re.compile(r"PATH$|GIT_")
+"""These say where a program works, and not for whom. A worker sets git's anew for each clone."""
+_OF_A_CLOUD = re.compile(r"AWS_|AZURE_|GOOGLE_(APPLICATION|CLOUD)_")
 
 
 class AccountIds:
@@ -28,7 +33,9 @@ class AccountIds:
         """Without a file for the key, the ids mean nothing to another process."""
         self._folders = [settings.workspace]
         if settings.config_path:
-            self._folders.insert(0, settings.config_path.parent)
+            self._folders.append(settings.config_path.parent)
+        if settings.workspace == Path.home():  # That is where cron starts `tick`, and no project.
+            self._folders.reverse()
         self._secrets = secrets
         self._key_file = key_file
         self._known: dict[str, tuple[str, float]] = {}
@@ -51,7 +58,7 @@ class AccountIds:
         if agent.cli:
             facts = self._of_a_cli(agent, env)
         elif agent.program:
-            own_variables = {name: env.get(name) for name in agent.env if name != "PATH"}
+            own_variables = {name: env.get(name) for name in agent.env if not _ABOUT_THE_PLACE.match(name)}
             facts = json.dumps([self._resolved(agent.program, env), own_variables], sort_keys=True)
         else:
             return None
@@ -63,6 +70,10 @@ class AccountIds:
         provider = ""
         if agent.cli == "opencode":
             provider = (agent.model or "").partition("/")[0]
+        uses_a_cloud = _CLOUD_PROVIDER.search(f"{provider} {agent.args}") or first_set(env, *_claudes_clouds(env))
+        if agent.cli != "gemini" and not uses_a_cloud:
+            # A developer's shell has these for other work, and cron has not.
+            env = {name: value for name, value in env.items() if not _OF_A_CLOUD.match(name)}
         return identity(agent.cli or "", env, list(_about_the_account(agent.args)), self._folders[0], provider)
 
     def _resolved(self, command: Command, env: Mapping[str, str]) -> list[str]:
@@ -70,15 +81,18 @@ class AccountIds:
         words = command.split() if isinstance(command, str) else list(command)
         resolved = [self._as_a_file(word) or word for word in words]
         if words and os.sep not in words[0]:
-            resolved[0] = shutil.which(words[0], path=env.get("PATH")) or words[0]
+            program = shutil.which(words[0], path=env.get("PATH"))
+            resolved[0] = os.path.realpath(program) if program else words[0]
         return resolved
 
     def _as_a_file(self, word: str) -> str | None:
         for folder in self._folders:
-            path = folder / word.strip("'\";")
-            with suppress(OSError, ValueError):
-                if path.is_file():
-                    return os.path.normpath(path)
+            name = word.strip("'\";")
+            # As in `sh agent.sh`, `cd tools` and `python -m agent`.
+            for path in (folder / name, folder / f"{name}.py"):
+                with suppress(OSError, ValueError):
+                    if name and path.exists():
+                        return os.path.normpath(path)
         return None
 
     @cached_property
@@ -90,6 +104,10 @@ class AccountIds:
                 if not self._key_file.exists():
                     files.replace(self._key_file, os.urandom(_KEY_BYTES))
         return self._key_file.read_bytes()
+
+
+def _claudes_clouds(env: Mapping[str, str]) -> list[str]:
+    return [name for name in env if name.startswith("CLAUDE_CODE_USE_")]
 
 
 def _about_the_account(arguments: tuple[str, ...]) -> Iterator[str]:

@@ -103,7 +103,7 @@ class Account:
             return None
         reasons = {}
         overage_until = self.quota.overage_until
-        if overage_until and now < overage_until and not agent.overage:
+        if overage_until and now < overage_until and not agent.overage and self._would_bill(agent):
             reasons[overage_until] = (
                 "its subscription is used up, and more would be billed; `overage: true` allows that"
             )
@@ -122,6 +122,11 @@ class Account:
             is_fresh = now < self.quota.read_at + _KEPT_AFTER_ITS_END_SECONDS
             if not is_fresh:
                 self.quota = None
+
+    def _would_bill(self, agent: Agent) -> bool:
+        """The model that a CLI takes when it is told none may be the one that is billed."""
+        family = self.quota and self.quota.limited_model
+        return not (family and agent.model) or _is_of_family(agent.model or "", family)
 
     def _windows_of(self, agent: Agent, now: float) -> list[Window]:
         model = agent.model or ""

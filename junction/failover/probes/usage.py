@@ -21,6 +21,8 @@ async def check_usage(probe: Probe, agent: Agent, secrets: Secrets) -> ProbeResu
         result = await look_up(agent, secrets)
     if result and (result.failure or await _is_its_endpoint_open(agent, secrets)):
         return result
+    if not probe.may_spend:
+        return result or ProbeResult("usage")
     return await check_request(agent, secrets)
 
 
