@@ -168,6 +168,7 @@ SHELL_CALLS = {
     "codex": {"tool": "exec_command", "args": {"cmd": "touch /upgrade", "login": False}},
     "gemini": {"tool": "run_shell_command", "args": {"command": "make upgrade"}},
     "opencode": {"tool": "bash", "args": {"command": "make upgrade", "description": "x"}},
+    "copilot": {"tool": "bash", "args": {"command": "make upgrade", "description": "x"}},
 }
 
 
@@ -180,6 +181,7 @@ def test_a_tool_that_was_denied_is_told_with_the_setting_that_allows_it(project,
     setting = {
         "codex": "set `access: full` on the agent",
         "opencode": f"{listing}set `access: full` on the agent",
+        "copilot": f"{listing}set `access: full` on the agent",
     }.get(cli, f"{listing}set `access: shell` on the agent")
     assert denial["text"].endswith("upgrade") and denial["setting"] == setting
     assert all(f"{cli} was denied" in text for text in (run.err, project.junction("show").out))

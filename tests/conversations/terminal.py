@@ -66,6 +66,7 @@ def used_before(project, folder=None):
     path = project.home / ".claude.json"
     about = json.loads(path.read_text()) if path.exists() else {}
     about |= {"hasCompletedOnboarding": True, "theme": "dark", "customApiKeyResponses": {"approved": ["dummy"]}}
+    about |= {"hasSeenAutoDefaultNudge": True, "hasSeenAutoDefaultNotice": True}
     about["projects"] = {folder: {"hasTrustDialogAccepted": True}}
     path.write_text(json.dumps(about))
     settings = {"permissions": {"defaultMode": "acceptEdits", "allow": ["Bash"]}}

@@ -8,7 +8,7 @@ from tests.hub.server.test_serve import request
 from tests.monitor.pages import answers_in, check_activity_and_tokens, served, written
 from tests.project import ROOT
 
-STORED_RUNS = sorted(ROOT.glob("tests/stored/*/runs/*"))
+STORED_RUNS = [shown.parent for shown in sorted(ROOT.glob("tests/stored/*/runs/*/shown.json"))]
 
 
 @pytest.mark.slow

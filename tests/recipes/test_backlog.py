@@ -135,7 +135,7 @@ def playing(cli, project, runs_out_at=None):
         if not names or "Review its work" in request:
             return {"text": '{"approved": true, "findings": []}'}
         name = names[0]
-        folder = re.findall(r"/[^\s\"<>`]*work space[^\"<>\n]*?-tree-\d+", json.dumps(body, ensure_ascii=False))[0]
+        folder = re.findall(r"/[^\s\"<>`]*work space[^\"<>`\n]*?-tree-\d+", json.dumps(body, ensure_ascii=False))[0]
         steps = [real_clis.write_file(cli, f"{folder}/{name}.out", name), real_clis.run_command(cli, "sh check.sh")]
         if name == "slow" and tool_results(body) and not (project.home / "waits").exists():
             project.write("../home/waits", "!")

@@ -100,5 +100,6 @@ def test_the_commands_show_who_is_signed_out_and_what_is_used(project, model):
 
     assert doctor.code == 1 and "ok: agent codex: 5h window: 42% used, resets at " in doctor.out
     for cli in ("claude", "codex"):
-        assert f"problem: agent no-{cli}: {cli} is not signed in; run `junction login no-{cli}`" in doctor.out
+        signed_out = f"{cli} is not signed in; run `junction login no-{cli}`"
+        assert f"problem: agent no-{cli}: under cron, which has no key from your shell, {signed_out}" in doctor.out
     assert tick.json["switched_to"] == "codex" and server.requests == []

@@ -26,7 +26,11 @@ def replaying(project, name, *lines, then=""):
     own = f'"$HOME/{name}"'
     script = f'#!/bin/sh\ncat > {own}/prompt; echo "$@" > {own}/arguments; cat {own}/stream; {then}'
     project.write(f"../home/{name}/claude", script).chmod(0o755)
-    return {"name": name, "cli": "claude", "env": {"PATH": f"{project.home / name}:$PATH"}}
+    return {
+        "name": name,
+        "cli": "claude",
+        "env": {"PATH": f"{project.home / name}:$PATH", "ANTHROPIC_API_KEY": name * 3},
+    }
 
 
 def first(project, *more, **keys):

@@ -102,7 +102,7 @@ def night(troubles, *, wait=True, holds=False):
     """Plays a task on a clock of its own. Each agent has a list of failures, each a kind and a rest, and then works."""
     order = FailoverOrder([Agent(name) for name in troubles], retries=2, max_wait=math.inf, wait=wait, run_began=0)
     rests, now, attempts = {}, 0, 0
-    while not isinstance(choice := order.next(rests, now), Result):
+    while not isinstance(choice := order.next(rests, (), now), Result):
         if isinstance(choice, Wait):
             then, now = now, min(rest.until for rest in rests.values())
             order.waited(choice, now - then, {name: rests.pop(name) for name in [*rests] if rests[name].until <= now})
