@@ -54,6 +54,11 @@ class StoredRun:
         return self.address / "worktrees"
 
     @property
+    def spares(self) -> Path:
+        """Holds used worktrees while a runner may reuse them. None of them has any work in it."""
+        return self.address / "spares"
+
+    @property
     def kept(self) -> Path:
         """Holds what tasks made in their worktrees and that was not to land."""
         return self.folder / "kept"

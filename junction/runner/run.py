@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
-from junction import git, scratch
+from junction import files, git, scratch
 from junction.agents.records import Record
 from junction.errors import JunctionError
 from junction.failover.candidates import Candidates
@@ -148,6 +148,8 @@ class Runner:
             await asyncio.wait([self._work])
             watching.cancel()
             await self._hub.close()
+            if self._stored.spares.exists():
+                await asyncio.to_thread(files.remove_folder, self._stored.spares)
             result = self._outcome()
             if result.status == "parked" and not on_its_own:
                 result = failed(result.error or "")
@@ -228,6 +230,7 @@ class Runner:
             environment=dict(os.environ),
             handover_template=self._request.recipe.handover_template,
             baselines=Baselines(),
+            spares=[],
             snapshots=self._snapshots,
             cwd=self._stored.workspace,
             budgets=Budgets.of_the_system(self._request.wait),

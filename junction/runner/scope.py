@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from junction.agents.driver import TranscriptCopy
     from junction.runner.safeguards.snapshots import Snapshots
     from junction.worktrees.isolation import Isolation
+    from junction.worktrees.reuse.spares import Spare
 
 _LONGEST_FILE_NAME = 100
 
@@ -62,6 +63,7 @@ class Scope:
     transcripts: tuple["TranscriptCopy", ...]
     """For a worker's task, those that its runner has sent along."""
     baselines: Baselines
+    spares: "list[Spare]"
 
     # These change on the way down to a piece of work.
     cwd: Path
