@@ -4,25 +4,17 @@ import asyncio
 import os
 import stat
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import partial
-from operator import attrgetter
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from junction import files
 from junction.git import GitError, names
 from junction.git.repository import Repository
+from junction.snapshots.facts import CHANGED, MODE, SIZE, Facts, facts_of_all
 from junction.snapshots.index import Conversions, Index, Status
-from junction.snapshots.snapshot import USUAL_MODE, Snapshot, is_inside, mode_of, parents
+from junction.snapshots.snapshot import USUAL_MODE, Snapshot, is_inside, mode_of, parents_of_all
 from junction.snapshots.store import Store
-
-Facts = tuple[int, int, int, int, int]
-"""What the system says of a file. Whoever changes the file changes these. A named tuple would be too slow."""
-_facts_of = attrgetter("st_mode", "st_size", "st_ctime_ns", "st_mtime_ns", "st_ino")
-_MODE, _SIZE, _CHANGED = range(3)
-_UNREADABLE = (USUAL_MODE, -1, 0, 0, 0)
-"""The attempt to read such a file will tell what is wrong."""
 
 
 class Scanner:
@@ -95,7 +87,7 @@ class Scanner:
         # A file that changed in the instant of the last look may have changed again, with no new time to show for it.
         before = self._facts
         instant = self._looked_at_ns
-        doubted = {path for path, own in facts.items() if own != before.get(path) or own[_CHANGED] >= instant}
+        doubted = {path for path, own in facts.items() if own != before.get(path) or own[CHANGED] >= instant}
         snapshot = Snapshot(dict(known.blobs), {}, folders | new_folders, left_out)
         await asyncio.to_thread(self._complete, snapshot, facts, doubted, began_ns)
         return snapshot
@@ -105,10 +97,10 @@ class Scanner:
         listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         return [path.removesuffix("/") for path in await self._ask_for_files(listing, None)]
 
-    async def trust(self) -> None:
+    async def trust(self, facts: dict[str, Facts] | None) -> None:
         """Take the files to be as `latest` has them, without reading them. The folder has just been written from it."""
         self._looked_at_ns = self._file_time_ns()
-        self._facts, _ = await asyncio.to_thread(self._look, self.latest.blobs)
+        self._facts = facts or await asyncio.to_thread(facts_of_all, self._folder, self.latest.blobs)
 
     def _index_has_changed_since(self, time_ns: int) -> bool:
         index_file = self._repository.git_folder / "index"
@@ -154,11 +146,10 @@ class Scanner:
     def _look(self, paths: Collection[str]) -> tuple[dict[str, Facts], dict[str, int]]:
         """The facts of the paths that exist, and the permissions of the folders around them."""
         prefix = f"{self._folder}/"
-        facts = _facts_of_all(self._folder, paths)
-        innermost = {path.rpartition("/")[0] for path in facts} - {""}
+        facts = facts_of_all(self._folder, paths)
         folders = {}
         links = set()
-        for folder in innermost.union(*map(parents, innermost)):
+        for folder in parents_of_all(facts):
             with suppress(OSError):
                 mode = os.lstat(prefix + folder).st_mode
                 if stat.S_ISDIR(mode):
@@ -171,14 +162,14 @@ class Scanner:
 
     def _complete(self, snapshot: Snapshot, facts: dict[str, Facts], doubted: set[str], began_ns: int) -> None:
         """Bring the snapshot's files up to date, and make it the latest."""
-        unusual = {path: own for path, own in facts.items() if own[_MODE] != USUAL_MODE or own[_CHANGED] >= began_ns}
+        unusual = {path: own for path, own in facts.items() if own[MODE] != USUAL_MODE or own[CHANGED] >= began_ns}
         for path, own in unusual.items():
-            if not (stat.S_ISREG(own[_MODE]) or stat.S_ISLNK(own[_MODE])):
+            if not (stat.S_ISREG(own[MODE]) or stat.S_ISLNK(own[MODE])):
                 del facts[path]
                 continue
-            if own[_MODE] != USUAL_MODE:
-                snapshot.modes[path] = mode_of(own[_MODE])
-            if own[_CHANGED] >= began_ns:
+            if own[MODE] != USUAL_MODE:
+                snapshot.modes[path] = mode_of(own[MODE])
+            if own[CHANGED] >= began_ns:
                 doubted.add(path)
         for path in doubted & facts.keys():
             if not self._read(snapshot, path, facts[path]):
@@ -191,12 +182,12 @@ class Scanner:
 
     def _read(self, snapshot: Snapshot, path: str, facts: Facts) -> bool:
         """Put the file's bytes in the store, and its id in the snapshot. False if it is gone, or is left out."""
-        if facts[_SIZE] > self._size_limit and path not in self.latest.blobs:
+        if facts[SIZE] > self._size_limit and path not in self.latest.blobs:
             snapshot.left_out[path] = "large"
             return False
         place = self._folder / path
         try:
-            snapshot.blobs[path] = self._store.add_file(place, facts[_MODE], self._borrowable.get(path))
+            snapshot.blobs[path] = self._store.add_file(place, facts[MODE], self._borrowable.get(path))
         except OSError as error:
             if error.filename != str(place):
                 raise
@@ -215,37 +206,4 @@ class Scanner:
 def _of_another_size(facts: dict[str, Facts], sizes: Mapping[str, int]) -> list[str]:
     if not sizes:
         return []
-    return [path for path, own in facts.items() if own[_SIZE] != sizes.get(path)]
-
-
-def _facts_of_all(folder: Path, paths: Collection[str]) -> dict[str, Facts]:
-    """Most of a snapshot's time goes into this, so no line of Python runs for a file that exists."""
-    found: list[Facts] = []
-    missing = []
-    with suppress(FileNotFoundError), _stats(folder, paths) as stats:
-        while len(found) < len(paths):
-            try:
-                found.extend(map(_facts_of, stats))
-            except OSError as error:
-                if isinstance(error, FileNotFoundError | NotADirectoryError):
-                    missing.append(len(found))
-                found.append(_UNREADABLE)
-    facts = dict(zip(paths, found, strict=False))
-    if missing:
-        in_order = list(paths)
-        for position in missing:
-            del facts[in_order[position]]
-    return facts
-
-
-@contextmanager
-def _stats(folder: Path, paths: Iterable[str]) -> Iterator[Iterator[os.stat_result]]:
-    """An iterator of each path's `lstat`. Unlike a generator, it goes on with the next path after one has raised."""
-    if sys.platform == "win32":
-        yield map(os.lstat, map(f"{folder}/".__add__, paths))
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield map(partial(os.lstat, dir_fd=descriptor), paths)
-    finally:
-        os.close(descriptor)
+    return [path for path, own in facts.items() if own[SIZE] != sizes.get(path)]

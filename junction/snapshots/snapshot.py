@@ -76,8 +76,8 @@ class Snapshot:
         for path, change in changes.items():
             self.set(path, change.after)
 
-    def files(self) -> dict[str, File]:
-        return {path: File(self.modes.get(path, USUAL_MODE), blob) for path, blob in self.blobs.items()}
+    def files(self, paths: Iterable[str]) -> dict[str, File]:
+        return {path: File(self.modes.get(path, USUAL_MODE), self.blobs[path]) for path in paths}
 
     def left_out_as(self, reason: str) -> list[str]:
         return [path for path, own in self.left_out.items() if own == reason]
@@ -121,10 +121,8 @@ def parents(path: str) -> Iterator[str]:
 
 
 def parents_of_all(paths: Iterable[str]) -> set[str]:
-    folders: set[str] = set()
-    for path in paths:
-        folders.update(parents(path))
-    return folders
+    innermost = {path.rpartition("/")[0] for path in paths} - {""}
+    return innermost.union(*map(parents, innermost))
 
 
 def is_inside(path: str, places: Container[str]) -> bool:

@@ -19,7 +19,7 @@ from typing import BinaryIO
 from junction import files, scratch
 from junction.git import as_input, git, places
 from junction.git.repository import Repository
-from junction.snapshots.snapshot import File
+from junction.snapshots.snapshot import Changes, File
 
 _CHUNK_BYTES = 2**20
 _CONFIG = """\
@@ -50,6 +50,7 @@ class Store:
         self._kept = folder / "kept"
         self._stop_pinning = threading.Event()
         self._pinning: list[threading.Thread] = []
+        self._pinned: set[str] = set()
         self._set_up()
 
     @classmethod
@@ -108,6 +109,18 @@ class Store:
         await self.git("checkout-index", "--all", "--index", files=folder, index=index)
         await asyncio.to_thread(_set_modes, wanted, folder)
 
+    async def catch_up(self, changes: Changes, missing: Mapping[str, File], folder: Path, index: Path) -> None:
+        """Like `check_out`, for a folder and an index that have most of the files already."""
+        if changes:
+            # Those that go come first, since a file may take the place of a folder.
+            gone = [f"0 {before.blob}\t{path}" for path, (before, after) in changes.items() if before and not after]
+            come = [f"{after.git_mode} {after.blob}\t{path}" for path, (_, after) in changes.items() if after]
+            await self.git("update-index", "-z", "--index-info", index=index, stdin=as_input([*gone, *come]))
+        if missing:
+            writing = ("checkout-index", "--index", "-z", "--stdin")
+            await self.git(*writing, files=folder, index=index, stdin=as_input(missing))
+            await asyncio.to_thread(_set_modes, missing, folder)
+
     async def tree_of(self, wanted: Mapping[str, File]) -> str:
         with scratch.folder() as folder:
             await self._fill_index(wanted, folder / "index")
@@ -122,8 +135,12 @@ class Store:
             for path in (pack, pack.with_suffix(".idx")):
                 with suppress(OSError):
                     os.link(path, self.objects / "pack" / path.name)
+        new = set(blobs) - self._pinned
+        if not new:
+            return
+        self._pinned |= new
         # Git packs loose objects once there are some thousands. Where that is turned off, they hold up no run.
-        thread = threading.Thread(target=self._pin_loose, args=(self._lender, blobs), daemon=True)
+        thread = threading.Thread(target=self._pin_loose, args=(self._lender, new), daemon=True)
         self._pinning.append(thread)
         thread.start()
 
@@ -145,6 +162,7 @@ class Store:
         while self._pinning:
             self._pinning.pop().join()
         self._stop_pinning.clear()
+        self._pinned.clear()
 
     def _set_up(self) -> None:
         files.make_folder(self.folder)
@@ -209,13 +227,9 @@ class Store:
     def _path(self, blob: str) -> Path:
         return self.objects / blob[:2] / blob[2:]
 
-    def _pin_loose(self, lender: Path, blobs: Iterable[str]) -> None:
+    def _pin_loose(self, lender: Path, wanted: Container[str]) -> None:
         with suppress(OSError):
-            folders = list(lender.glob("??"))
-            if not folders:
-                return
-            wanted = set(blobs)
-            for folder in folders:
+            for folder in lender.glob("??"):
                 for path in folder.iterdir():
                     if self._stop_pinning.is_set():
                         return

@@ -1,10 +1,13 @@
 """A task's own copy of the workspace. Its work is the difference in the files themselves, whatever git there says."""
 
+import asyncio
 import json
+import os
+import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from junction import files
@@ -17,10 +20,13 @@ from junction.snapshots.log import SnapshotLog, UsersVersion
 from junction.snapshots.merging import Collision
 from junction.snapshots.scanner import Scanner
 from junction.snapshots.snapshot import Change, Changes, Snapshot
+from junction.snapshots.store import Store
 from junction.worktrees import checkouts, leftovers, linked, own_repository
 from junction.worktrees.leftovers import CannotLand
 from junction.worktrees.prepared import Prepared
 from junction.worktrees.protection import Protection, read_committed
+from junction.worktrees.reuse import spares
+from junction.worktrees.reuse.spares import Checkout, Spare
 
 
 @dataclass
@@ -38,6 +44,8 @@ class Worktree:
         self.path = path
         self.commit = commit
         self.records = records
+        self.checkout: Checkout | None = None
+        """None if the tree cannot be reused."""
         self._log = log
         self._users = log.repository
         self._store = log.store
@@ -47,7 +55,7 @@ class Worktree:
         self._scanner = Scanner(self._users, self._store, folder=path)
 
     @classmethod
-    async def create(cls, path: Path, records: Path, log: SnapshotLog) -> "Worktree":
+    async def create(cls, path: Path, records: Path, log: SnapshotLog, used: list[Spare]) -> "Worktree":
         users = log.repository
         store = log.store
         async with landing.alone(users):
@@ -56,20 +64,22 @@ class Worktree:
         # What the user's folder ignores is not here, so a file of such a name is new.
         snapshot.left_out = dict.fromkeys([*snapshot.left_out_as("repository"), *index.submodules], "repository")
         files.remove_folder(records)
-        files.make_folder(path)
         files.make_folder(records)
+        kind = ("raw bytes", users.object_format)
+        held = await spares.take(used, kind, path, lambda earlier: earlier.files.changes_to(snapshot))
         await own_repository.set_up(path, users, records, store)
-        await store.check_out(snapshot.files(), path, path / ".git/index")
-        for folder, permissions in snapshot.folders.items():
-            with suppress(FileNotFoundError):
-                (path / folder).chmod(permissions | stat.S_IRWXU)
+        raw_index = records / "index"
+        await _check_out(store, snapshot, held, path, raw_index)
+        _set_permissions(path, snapshot.folders)
         for inner in snapshot.left_out:
             (path / inner).mkdir(parents=True, exist_ok=True)
+        shutil.copy2(raw_index, path / ".git/index")
         commit = await own_repository.commit_snapshot(path, snapshot, index, head, store)
         tree = cls(path, records, log, commit)
         checkouts.watch(path, head, tree.commit)
         tree._save_start(snapshot, index.submodules)
-        await tree._scanner.trust()
+        tree.checkout = await asyncio.to_thread(spares.note, path, replace(held, files=snapshot), raw_index)
+        await tree._scanner.trust(tree.checkout.inventory.files if tree.checkout else None)
         return tree
 
     @classmethod
@@ -237,6 +247,23 @@ class Worktree:
                 moved=moved,
             )
         return protections
+
+
+async def _check_out(store: Store, snapshot: Snapshot, held: Checkout, tree: Path, index: Path) -> None:
+    if not held.index:
+        await store.check_out(snapshot.files(snapshot.blobs), tree, index)
+        return
+    held.write_index(index)
+    missing = snapshot.files(snapshot.blobs.keys() - held.inventory.files.keys())
+    await store.catch_up(held.files.changes_to(snapshot), missing, tree, index)
+
+
+def _set_permissions(tree: Path, folders: Mapping[str, int]) -> None:
+    for folder, permissions in folders.items():
+        wanted = permissions | stat.S_IRWXU
+        with suppress(FileNotFoundError):
+            if stat.S_IMODE(os.lstat(f"{tree}/{folder}").st_mode) != wanted:
+                (tree / folder).chmod(wanted)
 
 
 def plan_of(records: Path) -> Path:

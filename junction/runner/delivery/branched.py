@@ -67,7 +67,7 @@ class Branched:
         async with trees.place_for_a_new_tree(scope, scope.key) as path:
             tree = self._tree_at(path, users, base)
             with stopping_the_run("make a worktree"):
-                await tree.create()
+                await tree.create(scope.spares)
             await prepare(_isolation(tree), tree.records, scope)
         self._tree = tree
         self.inner_scope.cwd.mkdir(parents=True, exist_ok=True)

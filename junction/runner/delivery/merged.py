@@ -123,7 +123,7 @@ class Merged:
             key = keys.without_rounds(key)
         with stopping_the_run("make a worktree"):
             async with trees.place_for_a_new_tree(self._scope, key) as path:
-                tree = await Worktree.create(path, self._stored.worktree_records(path.name), log)
+                tree = await Worktree.create(path, self._stored.worktree_records(path.name), log, self._scope.spares)
                 await prepare(self._isolation(tree), tree.records, self._scope)
             (path / cwd.relative_to(tree.root)).mkdir(parents=True, exist_ok=True)  # A snapshot has no empty folders.
         return tree

@@ -10,6 +10,7 @@ from junction.journal import events, places
 from junction.runner.scope import Scope
 from junction.worktrees import worktree
 from junction.worktrees.branch_tree import BranchTree
+from junction.worktrees.reuse import spares
 from junction.worktrees.worktree import Worktree
 
 
@@ -28,12 +29,16 @@ async def place_for_a_new_tree(scope: Scope, key: str) -> AsyncIterator[Path]:
 
 async def close(scope: Scope, tree: Worktree | BranchTree | None, *, succeeded: bool) -> Path | None:
     """Returns where work that was not delivered is kept."""
+    if tree and not succeeded and await tree.holds_work():
+        return tree.path
+    if tree and tree.checkout:
+        spare = spares.put_aside(tree.path, tree.checkout, scope.stored.spares)
+        if spare:
+            scope.spares.append(spare)
     if succeeded:
         for name in {Path(path).name for path in scope.history.tasks[scope.key].worktrees}:
             await _remove(scope, name)
     elif tree:
-        if await tree.holds_work():
-            return tree.path
         await _remove(scope, tree.path.name)
     return None
 

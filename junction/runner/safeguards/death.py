@@ -62,6 +62,7 @@ def tidy(stored: StoredRun) -> None:
             from junction.runner.safeguards.snapshots import record_death
 
             asyncio.run(record_death(stored, died_at_ns, was_seen=was_seen))
+        files.remove_folder(stored.spares)
         scratch.sweep()
         if about:
             process.wait_until_collected(about["family"], until=died_at_ns / 1e9 + _COLLECTING_SECONDS)

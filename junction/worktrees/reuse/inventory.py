@@ -1,0 +1,132 @@
+"""What a worktree held before anybody worked in it, and taking out all that is not exactly that.
+
+It goes by the time of the last change to each inode, which the kernel sets and no program can set back.
+"""
+
+import os
+import stat
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from junction import files
+from junction.snapshots.facts import CHANGED, MODE, Facts, facts_of, facts_of_all
+from junction.snapshots.snapshot import parents_of_all
+
+_TOP = ""
+_TICK_SECONDS = 0.05
+"""A file system whose clock has not moved by then is too coarse to go by."""
+_POLL_SECONDS = 0.001
+_GET_INODE_FLAGS = 0x80086601
+_INDEXED_FOLDER_FLAG = 0x1000
+"""Ext4 sets it by itself on a folder that has grown."""
+
+
+class _Folder(NamedTuple):
+    facts: Facts
+    traits: object
+    """All that can be set on the folder itself. Its times also change with what it holds."""
+
+
+@dataclass(frozen=True)
+class Inventory:
+    files: dict[str, Facts] = field(default_factory=dict)
+    folders: Mapping[str, _Folder] = field(default_factory=dict)
+
+    def completed(self, tree: Path, paths: Collection[str]) -> "Inventory":
+        """After a checkout has added what was missing of these files, which are all that the tree now has."""
+        found = self.files | facts_of_all(tree, [path for path in paths if path not in self.files])
+        if len(found) > len(paths):
+            found = {path: found[path] for path in paths if path in found}
+        folders = {}
+        for folder in (_TOP, *parents_of_all(found)):
+            place = f"{tree}/{folder}"
+            facts = facts_of(os.lstat(place))
+            known = self.folders.get(folder)
+            if known is None or known.facts != facts:
+                known = _Folder(facts, _traits(place))
+            folders[folder] = known
+        return Inventory(found, folders)
+
+    def will_show_changes(self, tree: Path) -> bool:
+        """Wait until a change would get a later time than anything here has. False if the file system gives none."""
+        everything = [*self.files.values(), *(folder.facts for folder in self.folders.values())]
+        latest_ns = max(facts[CHANGED] for facts in everything)
+        probe = tree / ".git/config"
+        before = probe.stat()
+        latest_ns = max(latest_ns, before.st_ctime_ns)
+        give_up_at = time.monotonic() + _TICK_SECONDS
+        while True:
+            is_the_last_try = time.monotonic() > give_up_at
+            os.utime(probe, ns=(before.st_atime_ns, before.st_mtime_ns))
+            if probe.stat().st_ctime_ns > latest_ns:
+                return True
+            if is_the_last_try:
+                return False
+            time.sleep(_POLL_SECONDS)
+
+    def strip(self, tree: Path, outdated: Collection[str]) -> "Inventory":
+        """Leave only the untouched files that are not outdated, and return what is left. Raises OSError."""
+        # Outermost first, so that no path leads through a link by the time that it is used.
+        for folder in sorted(self.folders):
+            self._strip_folder(tree, folder)
+        left = facts_of_all(tree, self.files)
+        touched = [path for path, facts in left.items() if facts != self.files[path]]
+        for path in left.keys() & {*touched, *outdated}:
+            _remove(tree / path)
+            del left[path]
+        if len(left) < len(self.files):
+            for folder in self.folders.keys() - parents_of_all(left) - {_TOP}:
+                _remove(tree / folder)
+        return Inventory(left, self.folders)
+
+    def _strip_folder(self, tree: Path, folder: str) -> None:
+        place = f"{tree}/{folder}".removesuffix("/")
+        known = self.folders[folder]
+        try:
+            found = os.lstat(place)
+        except FileNotFoundError:
+            return
+        if facts_of(found) == known.facts:
+            return
+        if found.st_mode != known.facts[MODE] or _traits(place) != known.traits:
+            _remove(Path(place))
+            return
+        for name in os.listdir(place):  # noqa: PTH208 - a `Path` for each file would triple the time
+            path = f"{folder}/{name}".removeprefix("/")
+            if path not in self.files and path not in self.folders:
+                _remove(tree / path)
+        os.utime(place)
+
+
+def _traits(folder: str) -> object:
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        found = os.fstat(descriptor)
+        attributes = {}
+        flags = 0
+        # Not every file system has these. Access lists are among the attributes.
+        with suppress(OSError):
+            for name in os.listxattr(descriptor):
+                attributes[name] = os.getxattr(descriptor, name)
+        with suppress(OSError):
+            answer = fcntl.ioctl(descriptor, _GET_INODE_FLAGS, bytes(8))
+            flags = int.from_bytes(answer[:4], "little") & ~_INDEXED_FOLDER_FLAG
+        return found.st_dev, found.st_ino, found.st_uid, found.st_gid, attributes, flags
+    finally:
+        os.close(descriptor)
+
+
+def _remove(path: Path) -> None:
+    """It follows no link, and changes no file, which may be a hard link to one of the user's."""
+    with suppress(FileNotFoundError):
+        if not stat.S_ISDIR(path.lstat().st_mode):
+            path.unlink()
+            return
+        files.remove_folder(path)
+        path.rmdir()  # It says why, if the folder is still there.
