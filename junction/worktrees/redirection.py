@@ -9,6 +9,7 @@ import re
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from junction import scratch
@@ -23,6 +24,7 @@ _TASK_FILES = {
     "pnpm": "package.json",
     "yarn": "package.json",
 }
+_LINKS_FOLLOWED = 8
 _SITE_FOLDERS = ("lib/python*/site-packages", "Lib/site-packages")
 _EDITABLE_RECORDS = ("*.pth", "*.egg-link", "__editable__*.py")
 
@@ -36,6 +38,7 @@ class Redirection:
         self._differing = differing
         self._env = env
         self._folder = folder
+        self._real_folder = cache(os.path.realpath)
         self.variables: dict[str, str | None] = {}
 
     def why_it_saw_other_code(self, command: str) -> str | None:
@@ -136,11 +139,23 @@ class Redirection:
         with suppress(OSError):
             for entry in os.scandir(folder):
                 if entry.is_symlink():
-                    target = self._counterpart(Path(entry.path))
+                    target = self._may_lead_into_the_workspace(entry.path) and self._counterpart(Path(entry.path))
                     if target:
                         yield Path(entry.path), target
                 elif entry.name.startswith("@") or entry.name == ".bin":
                     yield from self._links_in(Path(entry.path))
+
+    def _may_lead_into_the_workspace(self, link: str) -> bool:
+        """PATH has a thousand links, and resolving each in full takes longer than a short task."""
+        for _ in range(_LINKS_FOLLOWED):
+            folder, name = os.path.split(link)
+            real_folder = self._real_folder(folder)
+            place = os.path.join(real_folder, name)  # noqa: PTH118
+            try:
+                link = os.path.join(real_folder, os.readlink(place))  # noqa: PTH115, PTH118
+            except OSError:
+                return os.path.normpath(place).startswith(str(self._root))
+        return True
 
     def _link(self, link: Path, target: Path, cleaning: ExitStack) -> None:
         """Make a link that lasts only as long as the check runs, since it could otherwise land."""
