@@ -25,6 +25,7 @@ _LISTING_LASTS = 20
 
 So thousands of short tasks in a large folder do not spend their time listing.
 """
+_SECONDS_TO_LIST_A_FILE = 1e-6
 _FIELDS_BEFORE_THE_PATH = {"1": 8, "u": 10, "?": 1}
 """For each kind of entry in git's status: a changed file, one in conflict, and an untracked one."""
 
@@ -102,26 +103,34 @@ class Baseline:
 
 
 class _RecentListing(NamedTuple):
-    folder: Path
     listing: Listing
     good_until: float
 
 
 class Baselines:
     def __init__(self) -> None:
-        self._latest: _RecentListing | None = None
+        self._recent: dict[Path, _RecentListing] = {}
         self._turns: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
         """Tasks that start together share one listing."""
 
     async def take(self, folder: Path) -> Baseline:
         async with self._turns[folder]:
             began = time.monotonic()
-            if self._latest is None or self._latest.folder != folder or began > self._latest.good_until:
+            recent = self._recent.get(folder)
+            if recent and began <= recent.good_until:
+                listing = recent.listing
+            else:
                 listing = await _list(folder)
-                took = time.monotonic() - began
-                self._latest = _RecentListing(folder, listing, good_until=began + took * _LISTING_LASTS)
-            listing = self._latest.listing
+                self._remember(folder, listing, began, took=time.monotonic() - began)
             return Baseline(folder, system.file_clock_ns(), listing.commit, listing)
+
+    def note_as_clean(self, folder: Path, commit: str, file_count: int) -> None:
+        """For a new checkout. This lasts about as long as a listing of it would."""
+        self._remember(folder, Listing(commit=commit), time.monotonic(), took=file_count * _SECONDS_TO_LIST_A_FILE)
+
+    def _remember(self, folder: Path, listing: Listing, began: float, took: float) -> None:
+        self._recent = {other: recent for other, recent in self._recent.items() if began <= recent.good_until}
+        self._recent[folder] = _RecentListing(listing, good_until=began + took * _LISTING_LASTS)
 
 
 async def _list(folder: Path) -> Listing:

@@ -13,7 +13,7 @@ from junction.snapshots.snapshot import USUAL_MODE
 Facts = tuple[int, int, int, int, int]
 """What the system says of a file. Whoever changes the file changes these. A named tuple would be too slow."""
 facts_of = attrgetter("st_mode", "st_size", "st_ctime_ns", "st_mtime_ns", "st_ino")
-MODE, SIZE, CHANGED = range(3)
+MODE, SIZE, CHANGED, MODIFIED = range(4)
 _UNREADABLE = (USUAL_MODE, -1, 0, 0, 0)
 """The attempt to read such a file will tell what is wrong."""
 

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from junction.git import GitError
 from junction.process import system
+from junction.snapshots.facts import Facts
 from junction.snapshots.log import Entry, SnapshotLog, UsersVersion
 from junction.snapshots.scanner import Scanner
 from junction.snapshots.snapshot import Changes, Snapshot
@@ -15,6 +16,16 @@ LARGEST_FILE_BYTES = 64 * 2**20
 """A larger one is covered only if git has its very bytes, or it was covered before it grew."""
 
 Keys = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Written:
+    """What junction has just put into a folder, which it therefore need not look at."""
+
+    snapshot: Snapshot
+    facts: dict[str, Facts]
+    head: str
+    skipped: frozenset[str]
 
 
 class Recorder:
@@ -26,11 +37,21 @@ class Recorder:
         """The files as they were after the log's last entry."""
         self._scanner = self._scanner_from(self.latest)
         self._skipped: frozenset[str] = frozenset()
+        self.for_worktrees = Scanner(log.repository, log.store)
+        """A worktree gets files of any size, and none that the user has ignored meanwhile."""
 
     async def begin(self, place: str) -> None:
         began_ns = system.file_clock_ns()
         self.latest, head = await asyncio.gather(self._look_afresh(), self.log.repository.head())
         self.log.begin(place, self.latest, head, began_ns)
+
+    async def begin_with(self, place: str, written: Written) -> None:
+        """In place of `begin`, for a worktree in which nothing has run."""
+        self.latest = written.snapshot
+        self._skipped = written.skipped
+        self._scanner = self._scanner_from(self.latest)
+        await self._scanner.trust(written.facts)
+        self.log.begin(place, self.latest, written.head, system.file_clock_ns())
 
     async def resume(self) -> None:
         now = await self._look_afresh()

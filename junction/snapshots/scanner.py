@@ -39,12 +39,16 @@ class Scanner:
         self._folder = folder or repository.root
         self._facts: dict[str, Facts] = {}
         self._looked_at_ns = 0
+        self._index: Index | None = None
+        self._index_as_read: dict[str, Facts] = {}
         self._borrowable = self.latest.blobs if folder else {}
         """Ids that the store can already give the bytes of."""
 
     async def scan_with_git(self) -> tuple[Snapshot, Index]:
         """Git's word is taken for the files that it knows, which makes this the quick way to begin."""
         began_ns = self._file_time_ns()
+        self._index = None
+        self._index_as_read = self._index_facts()
         asking = asyncio.create_task(Status.read(self._repository))
         try:
             index = await Index.read(self._repository)
@@ -73,6 +77,8 @@ class Scanner:
         snapshot = Snapshot(dict(index.blobs), {}, folders | more_folders, left_out)
         await asyncio.to_thread(self._complete, snapshot, facts, doubted | untracked, began_ns)
         self._store.pin(index.blobs.values())
+        if all(own[CHANGED] < began_ns for own in self._index_as_read.values()):
+            self._index = index
         return snapshot, index
 
     async def scan(self, index: Path | None = None) -> Snapshot:
@@ -84,13 +90,25 @@ class Scanner:
         new = self._new_among(set(listed).difference(known.blobs), left_out)
         new_facts, new_folders = self._look(new)
         facts.update(new_facts)
-        # A file that changed in the instant of the last look may have changed again, with no new time to show for it.
-        before = self._facts
-        instant = self._looked_at_ns
-        doubted = {path for path, own in facts.items() if own != before.get(path) or own[CHANGED] >= instant}
         snapshot = Snapshot(dict(known.blobs), {}, folders | new_folders, left_out)
-        await asyncio.to_thread(self._complete, snapshot, facts, doubted, began_ns)
+        await asyncio.to_thread(self._complete, snapshot, facts, self._changed_among(facts), began_ns)
         return snapshot
+
+    async def scan_afresh(self) -> tuple[Snapshot, Index]:
+        """What git would cover now, whatever earlier snapshots did. It need not name what is ignored."""
+        index = self._index
+        if index is None or self._index_facts() != self._index_as_read:
+            self.latest = Snapshot()
+            return await self.scan_with_git()
+        began_ns = self._file_time_ns()
+        listing = self._repository.git("ls-files", "-z", "--others", "--exclude-standard")
+        (facts, folders), listed = await asyncio.gather(asyncio.to_thread(self._look, index.blobs), listing)
+        left_out = self._checked_out(index.submodules)
+        new_facts, new_folders = self._look(self._new_among(names(listed), left_out))
+        facts.update(new_facts)
+        snapshot = Snapshot(dict(self.latest.blobs), {}, folders | new_folders, left_out)
+        await asyncio.to_thread(self._complete, snapshot, facts, self._changed_among(facts), began_ns)
+        return snapshot, index
 
     async def list_ignored(self) -> list[str]:
         """List the ignored paths, for when `scan_with_git` fails. A folder in which all is ignored is one of them."""
@@ -105,6 +123,15 @@ class Scanner:
     def _index_has_changed_since(self, time_ns: int) -> bool:
         index_file = self._repository.git_folder / "index"
         return index_file.exists() and index_file.stat().st_ctime_ns > time_ns
+
+    def _index_facts(self) -> dict[str, Facts]:
+        return facts_of_all(self._repository.git_folder, ["index"])
+
+    def _changed_among(self, facts: dict[str, Facts]) -> set[str]:
+        # A file that changed in the instant of the last look may have changed again, with no new time to show for it.
+        before = self._facts
+        instant = self._looked_at_ns
+        return {path for path, own in facts.items() if own != before.get(path) or own[CHANGED] >= instant}
 
     async def _list(self, index: Path | None) -> list[str]:
         listing = ("-c", "core.sparseCheckout=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard")

@@ -3,21 +3,19 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from junction import files
 from junction.errors import JunctionError
-from junction.git import GitError, as_input, git, names, places
+from junction.git import GitError, names
 from junction.git.repository import Repository
 from junction.snapshots.index import Index
 from junction.snapshots.snapshot import Snapshot, parents, parents_of_all
 from junction.worktrees import leftovers, own_repository
 from junction.worktrees.leftovers import CannotLand
 from junction.worktrees.prepared import Prepared
-from junction.worktrees.reuse import spares
+from junction.worktrees.reuse import commit_files, spares
 from junction.worktrees.reuse.spares import Checkout, Spare
 
 # Running the tests makes these, and not every project ignores them.
@@ -46,6 +44,7 @@ class BranchTree:
         self.branch = branch
         self.checkout: Checkout | None = None
         """None if the tree cannot be reused."""
+        self._first: Index | None = None
 
     @property
     def root(self) -> Path:
@@ -65,20 +64,12 @@ class BranchTree:
         files.make_folder(self.records)
         # The repository comes first, since its settings say which trees are of this kind.
         await self.set_up_repository(self.records, self.records)
-        held = await spares.take(used, self._settings(), self.path, _filtered)
+        kind = commit_files.kind_of(self.users, self.records)
+        held = await spares.take(used, kind, self.path, commit_files.filtered)
         shutil.move(self.records / ".git", self.path / ".git")
-        held.write_index(self.path / ".git/index")
-        await self._in_the_tree("read-tree", "--reset", "-u", self.base)
-        index = await Index.read(self.users, self.path, self.path / ".git/index")
-        attributes = await self._attributes(index.checked_out)
-        converted_otherwise = {path for path, _, _ in attributes ^ held.attributes}
-        outdated = converted_otherwise & held.inventory.files.keys() & index.checked_out.keys()
-        if outdated:
-            for path in outdated:
-                (self.path / path).unlink()
-            await self._in_the_tree("read-tree", "--reset", "-u", self.base)
+        written = await commit_files.check_out(self.path, self.base, self.users, held)
         shutil.copy2(self.path / ".git/index", self._first_index)
-        written = replace(held, files=Snapshot(index.checked_out), attributes=attributes)
+        self._first = written.tracked
         self.checkout = await asyncio.to_thread(spares.note, self.path, written, self._first_index)
 
     async def mend_repository(self) -> None:
@@ -112,7 +103,7 @@ class BranchTree:
         if self.path.is_symlink() or not self.path.is_dir():
             raise CannotLand(f"its worktree {self.path} has been deleted")
         prepared = Prepared.load(self.path, self.records)
-        index = await Index.read(self.users, self.path, self._first_index)
+        index = await self._tracked_at_first()
         excluded = [f"--exclude={pattern}" for pattern in _CACHES.split()]
         new = names(await self._ask("ls-files", "-z", "--others", "--exclude-standard", *excluded))
         repositories = [path.removesuffix("/") for path in new if path.endswith("/")]
@@ -141,21 +132,16 @@ class BranchTree:
         """After the commit: move what is not in it, and is not disposable, to this folder."""
         await leftovers.keep(self.path, self.records, self.base, await self._files_of(committed_index), destination)
 
-    def _settings(self) -> object:
-        """All but the attributes that decides which files git writes, and how."""
-        names = ("system.gitconfig", "global.gitconfig", ".git/config", ".git/info/sparse-checkout")
-        texts = {name: (self.records / name).read_bytes() for name in names if (self.records / name).is_file()}
-        return self.users, texts
-
-    async def _attributes(self, paths: Iterable[str]) -> frozenset[tuple[str, str, str]]:
-        said = names(await self._in_the_tree("check-attr", "--cached", "--all", "-z", "--stdin", stdin=as_input(paths)))
-        return frozenset(zip(said[::3], said[1::3], said[2::3], strict=True))
-
-    async def _in_the_tree(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        return await git(self.path, *arguments, env=places(self.path / ".git", self.path, None), stdin=stdin)
+    async def _tracked_at_first(self) -> Index:
+        if self._first is None:
+            self._first = await Index.read(self.users, self.path, self._first_index)
+        return self._first
 
     async def _added_by_hand(self, first: Index) -> list[str]:
         """With `git add -f`, an agent says that a file which git ignores is part of its work."""
+        with suppress(OSError):
+            if (self.path / ".git/index").read_bytes() == self._first_index.read_bytes():
+                return []
         with suppress(GitError):
             own = await Index.read(self.users, self.path, self.path / ".git/index")
             return sorted(filter(self.has_file, own.blobs.keys() - first.blobs.keys()))
@@ -172,8 +158,3 @@ class BranchTree:
 
     async def _ask(self, *arguments: str) -> bytes:
         return await self.users.git("-c", "core.splitIndex=false", *arguments, files=self.path, index=self._first_index)
-
-
-def _filtered(checkout: Checkout) -> list[str]:
-    """A filter is a program, which may write something else each time."""
-    return [path for path, name, _ in checkout.attributes if name == "filter"]

@@ -16,8 +16,7 @@ from junction.worktrees.branch_tree import BranchTree
 async def hooks_for(tree: BranchTree) -> Path:
     """The folder to run them from. It holds the user's hooks, whatever an agent has done to the tree's."""
     users = tree.users
-    named = await users.git("rev-parse", "--git-path", "hooks")
-    folder = (users.root / os.fsdecode(named).strip()).resolve()
+    folder = await _users_folder(tree)
     own_git_folder = tree.path / ".git"
     if not folder.is_dir():
         return folder
@@ -26,6 +25,16 @@ async def hooks_for(tree: BranchTree) -> Path:
     if all(_twin_of(hook, tree) for hook in folder.rglob("*") if hook.is_file()):
         return _in_the_tree(folder, tree) or folder
     return folder
+
+
+async def exist(tree: BranchTree) -> bool:
+    folder = await _users_folder(tree)
+    return any(hook.suffix != ".sample" for hook in folder.glob("*"))
+
+
+async def _users_folder(tree: BranchTree) -> Path:
+    named = await tree.users.git("rev-parse", "--git-path", "hooks")
+    return (tree.root / os.fsdecode(named).strip()).resolve()
 
 
 def _copied(folder: Path, copy: Path, tree: BranchTree) -> Path:

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from junction import files
+from junction.snapshots.facts import MODIFIED, SIZE, facts_of_all
 
 Stamps = dict[str, list[int]]
 """By a file's path in the tree, its size and time. Whoever writes the file changes these."""
@@ -85,7 +86,8 @@ class Prepared:
 
 
 def stamps_of(tree: Path) -> Stamps:
-    return {path.relative_to(tree).as_posix(): _stamp(path) for path in _files_in(tree)}
+    found = facts_of_all(tree, list(_names_in(tree, "")))
+    return {path: [facts[SIZE], facts[MODIFIED]] for path, facts in found.items()}
 
 
 def _stamp(path: Path) -> list[int]:
@@ -109,17 +111,17 @@ def _matching_files(patterns: Iterable[str], source: Path) -> Iterator[Path]:
             if not _NEVER_COPIED.isdisjoint(found.relative_to(source).parts):
                 continue
             if found.is_dir():
-                yield from _files_in(found)
+                yield from map(found.joinpath, _names_in(found, ""))
             elif found.is_file():
                 yield found
 
 
-def _files_in(folder: Path) -> Iterator[Path]:
-    """Links count as files, and are not followed."""
-    for entry in os.scandir(folder):
+def _names_in(top: Path, prefix: str) -> Iterator[str]:
+    """The paths of the files, from the top. Links count as files, and are not followed."""
+    for entry in os.scandir(f"{top}/{prefix}"):
         if entry.name in _NEVER_COPIED:
             continue
         if entry.is_dir(follow_symlinks=False):
-            yield from _files_in(Path(entry.path))
+            yield from _names_in(top, f"{prefix}{entry.name}/")
         elif entry.is_symlink() or entry.is_file():
-            yield Path(entry.path)
+            yield prefix + entry.name

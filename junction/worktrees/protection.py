@@ -19,6 +19,8 @@ from junction.worktrees.checkouts import Checkouts
 from junction.worktrees.edits import Versions, builds_on, keep_users_edits, with_users_line_ends
 
 _CONFLICT_MARKERS = re.compile(rb"(?m)^<{7} [^\0]*^>{7} ")
+_MOST_CHARACTERS_OF_PATHS = 8000
+"""So many fit on any command line. For more, the whole commit is listed."""
 _READ_BITS = 0o444
 _EXECUTE_BITS = 0o111
 _UMASK = os.umask(0o077)
@@ -44,7 +46,10 @@ async def read_committed(
     for head in {version.head for version in versions.values() if version.head}:
         paths = {path for path, version in versions.items() if version.head == head}
         # If the commit has gone since, all these files count as never committed.
-        listing = names(await repository.git("ls-tree", "-r", "-z", head, fine=[128]))
+        asking = ["--literal-pathspecs", "ls-tree", "-r", "-z", head]
+        if sum(map(len, paths)) <= _MOST_CHARACTERS_OF_PATHS:
+            asking += ["--", *paths]
+        listing = names(await repository.git(*asking, fine=[128]))
         entries = []
         for entry in listing:
             facts, _, path = entry.partition("\t")

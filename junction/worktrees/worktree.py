@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from junction import files
+from junction import files, process
 from junction.errors import JunctionError
 from junction.git import GitError
 from junction.snapshots import landing
@@ -18,6 +18,7 @@ from junction.snapshots.index import Index
 from junction.snapshots.landing import Collisions, Plan
 from junction.snapshots.log import SnapshotLog, UsersVersion
 from junction.snapshots.merging import Collision
+from junction.snapshots.recorder import Recorder
 from junction.snapshots.scanner import Scanner
 from junction.snapshots.snapshot import Change, Changes, Snapshot
 from junction.snapshots.store import Store
@@ -55,14 +56,16 @@ class Worktree:
         self._scanner = Scanner(self._users, self._store, folder=path)
 
     @classmethod
-    async def create(cls, path: Path, records: Path, log: SnapshotLog, used: list[Spare]) -> "Worktree":
+    async def create(cls, path: Path, records: Path, recorder: Recorder, used: list[Spare]) -> "Worktree":
+        log = recorder.log
         users = log.repository
         store = log.store
         async with landing.alone(users):
-            snapshot, index = await Scanner(users, store).scan_with_git()
+            snapshot, index = await process.uninterrupted(recorder.for_worktrees.scan_afresh())
             head = await users.head()
         # What the user's folder ignores is not here, so a file of such a name is new.
-        snapshot.left_out = dict.fromkeys([*snapshot.left_out_as("repository"), *index.submodules], "repository")
+        repositories = dict.fromkeys([*snapshot.left_out_as("repository"), *index.submodules], "repository")
+        snapshot = replace(snapshot, left_out=repositories)
         files.remove_folder(records)
         files.make_folder(records)
         kind = ("raw bytes", users.object_format)
@@ -78,7 +81,8 @@ class Worktree:
         tree = cls(path, records, log, commit)
         checkouts.watch(path, head, tree.commit)
         tree._save_start(snapshot, index.submodules)
-        tree.checkout = await asyncio.to_thread(spares.note, path, replace(held, files=snapshot), raw_index)
+        written = replace(held, files=snapshot, commit=commit, tracked=index)
+        tree.checkout = await asyncio.to_thread(spares.note, path, written, raw_index)
         await tree._scanner.trust(tree.checkout.inventory.files if tree.checkout else None)
         return tree
 

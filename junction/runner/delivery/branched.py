@@ -14,13 +14,15 @@ from junction.runner.delivery import trees
 from junction.runner.delivery.kept import tell_what_is_kept
 from junction.runner.delivery.preparation import prepare
 from junction.runner.scope import Scope
-from junction.worktrees import commit
+from junction.snapshots.recorder import Written
+from junction.worktrees import commit, hooks
 from junction.worktrees.branch_tree import BranchTree
 from junction.worktrees.isolation import Isolation
 
 
 class Branched:
     def __init__(self, scope: Scope, branch: Branch) -> None:
+        self.written: Written | None = None
         self._scope = scope
         self._declared = branch
         self._stored = scope.stored
@@ -71,6 +73,7 @@ class Branched:
             await prepare(_isolation(tree), tree.records, scope)
         self._tree = tree
         self.inner_scope.cwd.mkdir(parents=True, exist_ok=True)
+        self.written = trees.note_as_untouched(scope, tree, self.inner_scope.cwd)
         scope.record(events.TaskStarted(0, base, str(users.root), str(tree.path), base))
 
     async def deliver(self) -> None:
@@ -98,7 +101,10 @@ class Branched:
         await tree.mend_repository()
         # The hooks may run code that an agent has written.
         env = process.environment(scope.environment, dict.fromkeys(scope.agents.secrets.routed(but_to=None)))
-        with _isolation(tree).entered(env, await tree.differing()) as redirection:
+        differing: set[str] = set()
+        if await hooks.exist(tree):
+            differing = await tree.differing()
+        with _isolation(tree).entered(env, differing) as redirection:
             made = await committer.commit(message, process.environment(env, redirection.variables))
         if made is None:
             return

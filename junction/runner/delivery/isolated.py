@@ -77,6 +77,8 @@ class _IsolatedStep:
                 await self._delivery.begin()
             async with self._inside_the_tree() as inner:
                 result = await self._perform(inner)
+                if inner.snapshots and not result.ok:  # After a success, nobody will ask for the last snapshot.
+                    await inner.snapshots.catch_up()
             if not result.ok:
                 return result
             self._tree_scope.record(events.Accepted(result))
@@ -105,7 +107,7 @@ class _IsolatedStep:
         stored = StoredRun(inner.isolation.path.resolve(), self._delivery.records)
         if steps_at_work(stored):
             await record_death(stored, time.time_ns(), was_seen=True)
-        snapshots = Snapshots(stored, self._scope.warn)
+        snapshots = Snapshots(stored, self._scope.warn, is_lazy=True, written=self._delivery.written)
         await snapshots.resume()
         try:
             yield replace(inner, key=self._scope.key, snapshots=snapshots)

@@ -13,7 +13,7 @@ from junction.runner.delivery.kept import tell_what_is_kept
 from junction.runner.delivery.preparation import prepare
 from junction.runner.scope import Scope
 from junction.snapshots.landing import Collisions
-from junction.snapshots.recorder import Recorder
+from junction.snapshots.recorder import Recorder, Written
 from junction.text import listing
 from junction.worktrees import worktree
 from junction.worktrees.isolation import Isolation
@@ -24,6 +24,7 @@ class Merged:
     def __init__(self, scope: Scope, *, remembers: bool) -> None:
         assert scope.snapshots is not None
         self.baseline: Baseline | None = None
+        self.written: Written | None = None
         self._scope = scope
         self._remembers = remembers
         self._stored = scope.stored
@@ -123,9 +124,12 @@ class Merged:
             key = keys.without_rounds(key)
         with stopping_the_run("make a worktree"):
             async with trees.place_for_a_new_tree(self._scope, key) as path:
-                tree = await Worktree.create(path, self._stored.worktree_records(path.name), log, self._scope.spares)
+                records = self._stored.worktree_records(path.name)
+                tree = await Worktree.create(path, records, recorder, self._scope.spares)
                 await prepare(self._isolation(tree), tree.records, self._scope)
-            (path / cwd.relative_to(tree.root)).mkdir(parents=True, exist_ok=True)  # A snapshot has no empty folders.
+            folder = path / cwd.relative_to(tree.root)
+            folder.mkdir(parents=True, exist_ok=True)  # A snapshot has no empty folders.
+        self.written = trees.note_as_untouched(self._scope, tree, folder)
         return tree
 
     async def _land(self, tree: Worktree) -> list[str]:

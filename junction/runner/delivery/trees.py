@@ -5,9 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from junction import process
+from junction import files, process
 from junction.journal import events, places
+from junction.journal.results import stopping_the_run
 from junction.runner.scope import Scope
+from junction.snapshots.recorder import Written
 from junction.worktrees import worktree
 from junction.worktrees.branch_tree import BranchTree
 from junction.worktrees.reuse import spares
@@ -21,10 +23,22 @@ async def place_for_a_new_tree(scope: Scope, key: str) -> AsyncIterator[Path]:
     path = scope.new_path(scope.stored.worktrees, key=key)
     scope.record(events.Worktree(str(path)))  # First, so that a kill leaves none that nobody knows of.
     try:
+        with stopping_the_run("make a worktree"):
+            files.make_folder(path)  # At once, or another task could be given the same name.
         yield path
     except BaseException:
         await process.uninterrupted(_remove(scope, path.name))
         raise
+
+
+def note_as_untouched(scope: Scope, tree: Worktree | BranchTree, folder: Path) -> Written | None:
+    """Spare the first looks at a new tree, if all that it holds is known. `folder` is where the work begins."""
+    if scope.preparation or tree.checkout is None:
+        return None
+    written = tree.checkout.as_written()
+    if written:
+        scope.baselines.note_as_clean(folder, written.head, len(written.facts))
+    return written
 
 
 async def close(scope: Scope, tree: Worktree | BranchTree | None, *, succeeded: bool) -> Path | None:

@@ -16,14 +16,22 @@ from junction.journal.results import stopping_the_run
 from junction.journal.runs import StoredRun, digest
 from junction.snapshots.diff import patch_of
 from junction.snapshots.log import SnapshotLog, read_about
-from junction.snapshots.recorder import Keys, Recorder
+from junction.snapshots.recorder import Keys, Recorder, Written
 
 _STILL_CURRENT_SECONDS = 0.05
 """A step that starts so soon after another has ended needs no snapshot of its own."""
+_STILL_AS_WRITTEN_SECONDS = 0.5
+"""If a worktree has waited for longer, as for an approval, the user may have edited it."""
 
 
 class Snapshots:
-    def __init__(self, stored: StoredRun, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, stored: StoredRun, warn: Callable[[str], None], *, is_lazy: bool = False, written: Written | None = None
+    ) -> None:
+        """If it is lazy, the snapshot after a step waits for `catch_up`. `written` is what the workspace holds."""
+        self._is_lazy = is_lazy
+        self._written = written
+        self._written_until = time.monotonic() + _STILL_AS_WRITTEN_SECONDS
         self._stored = stored
         self._warn = warn
         self._recorders: dict[Path, Recorder] = {}
@@ -60,8 +68,19 @@ class Snapshots:
             yield
         finally:
             self._at_work.remove(key)
+        if self._is_lazy and not self._at_work:
+            return
         async with self._turn:
             await self._take()
+
+    @property
+    def is_behind(self) -> bool:
+        return self._is_lazy and bool(self._suspects) and not self._at_work
+
+    async def catch_up(self) -> None:
+        async with self._turn:
+            if self.is_behind:
+                await self._take()
 
     async def cover(self, folder: Path) -> None:
         """Before a task works in this folder, which may be in another repository than the workspace."""
@@ -96,6 +115,7 @@ class Snapshots:
 
     async def patch(self, is_wanted: Callable[[str], bool]) -> bytes:
         """The changes of the steps whose keys are wanted."""
+        await self.catch_up()
         chosen = {}
         for recorder in self._recorders.values():
             log = recorder.log
@@ -139,7 +159,11 @@ class Snapshots:
         place = _place_of(root, self._stored.workspace)
         with stopping_the_run("take a snapshot"):
             recorder = Recorder(SnapshotLog(self._stored.snapshots / digest(place), repository))
-            await process.uninterrupted(recorder.begin(place))
+            if self._written and root == self._stored.workspace and time.monotonic() < self._written_until:
+                await recorder.begin_with(place, self._written)
+                self._written = None
+            else:
+                await process.uninterrupted(recorder.begin(place))
         self._recorders[root] = recorder
         self._taken_at = time.monotonic()
         await self._cover_inner_repositories(recorder)

@@ -36,6 +36,10 @@ class Inventory:
     files: dict[str, Facts] = field(default_factory=dict)
     folders: Mapping[str, _Folder] = field(default_factory=dict)
 
+    @property
+    def permissions(self) -> dict[str, int]:
+        return {path: stat.S_IMODE(folder.facts[MODE]) for path, folder in self.folders.items() if path != _TOP}
+
     def completed(self, tree: Path, paths: Collection[str]) -> "Inventory":
         """After a checkout has added what was missing of these files, which are all that the tree now has."""
         found = self.files | facts_of_all(tree, [path for path in paths if path not in self.files])
@@ -90,16 +94,17 @@ class Inventory:
             found = os.lstat(place)
         except FileNotFoundError:
             return
-        if facts_of(found) == known.facts:
-            return
-        if found.st_mode != known.facts[MODE] or _traits(place) != known.traits:
-            _remove(Path(place))
-            return
+        if facts_of(found) != known.facts:
+            if found.st_mode != known.facts[MODE] or _traits(place) != known.traits:
+                _remove(Path(place))
+                return
+            os.utime(place)
+        # An unchanged folder can hold more than is known too, such as the folder of a submodule.
+        prefix = f"{folder}/".removeprefix("/")
         for name in os.listdir(place):  # noqa: PTH208 - a `Path` for each file would triple the time
-            path = f"{folder}/{name}".removeprefix("/")
+            path = prefix + name
             if path not in self.files and path not in self.folders:
                 _remove(tree / path)
-        os.utime(place)
 
 
 def _traits(folder: str) -> object:

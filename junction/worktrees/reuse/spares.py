@@ -9,7 +9,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from junction import files, process
-from junction.snapshots.snapshot import Snapshot
+from junction.snapshots.facts import MODE
+from junction.snapshots.index import Index
+from junction.snapshots.recorder import Written
+from junction.snapshots.snapshot import USUAL_MODE, Snapshot, mode_of
 from junction.worktrees.reuse import holders
 from junction.worktrees.reuse.inventory import Inventory
 
@@ -21,6 +24,11 @@ class Checkout:
     kind: object = None
     """All that decides how files are written. A tree is reused only for one of the same kind."""
     files: Snapshot = field(default_factory=Snapshot)
+    is_verbatim: bool = True
+    """Git has converted none of them, so the ids in `files` are those of their bytes."""
+    commit: str = ""
+    tracked: Index | None = None
+    """What git lists for the files that the tree was made from."""
     attributes: frozenset[tuple[str, str, str]] = frozenset()
     """Those that git applied, each as a path, a name and a value."""
     inventory: Inventory = field(default_factory=Inventory)
@@ -28,6 +36,14 @@ class Checkout:
     index_time_ns: int = 0
     """Git needs it to notice a file that changed in the same instant."""
     made_at: int = 0
+
+    def as_written(self) -> Written | None:
+        facts = self.inventory.files
+        if not self.is_verbatim or self.tracked is None or len(facts) != len(self.files.blobs):
+            return None
+        modes = {path: mode_of(own[MODE]) for path, own in facts.items() if own[MODE] != USUAL_MODE}
+        snapshot = Snapshot(dict(self.files.blobs), modes, self.inventory.permissions)
+        return Written(snapshot, facts, self.commit, self.tracked.skipped)
 
     def write_index(self, path: Path) -> None:
         if self.index:
