@@ -128,6 +128,8 @@ async def _unless_skipped(step: Step, scope: Scope) -> Result:
     if step.condition is not None and not scope.holds(step.condition):
         return Result("skipped")
     scope.record(events.StepStarted(scope.label))
+    if scope.snapshots and scope.snapshots.is_behind:
+        await scope.snapshots.catch_up()
     async with _snapshots_around(step, scope):
         return await _run_items(step, scope)
 
