@@ -14,6 +14,7 @@ NAMES = [
     "handover",
     "continuing",
     "snapshots",
+    "trees",
     "steps",
     "outputs",
     "templates",
