@@ -11,7 +11,7 @@ from junction import files
 from junction.git import REPOSITORY_VARIABLES, as_input, git, line, names
 from junction.git.repository import Repository
 from junction.snapshots.index import Index
-from junction.snapshots.snapshot import Snapshot
+from junction.snapshots.snapshot import Snapshot, is_inside, parents_of_all
 from junction.snapshots.store import Store
 
 # What a git folder holds for git itself, or for a tool that keeps data there. The rest are hooks, and filters' keys.
@@ -96,7 +96,8 @@ async def commit_snapshot(tree: Path, snapshot: Snapshot, users: Index, head: st
     if differing:
         adding = ("-c", "core.safecrlf=false", "update-index", "-z", "--add", "--replace", "--stdin")
         await git(tree, *adding, env=env, stdin=as_input(differing))
-    skipped = absent & users.skipped
+    # Adding a file has taken out what stood in its way, such as a folder of that name which a sparse checkout lacks.
+    skipped = {path for path in absent & users.skipped if not is_inside(path, differing)} - parents_of_all(differing)
     if skipped:
         await git(tree, "update-index", "-z", "--skip-worktree", "--stdin", env=env, stdin=as_input(skipped))
     content = await line(tree, "write-tree", "--missing-ok", env=env)
