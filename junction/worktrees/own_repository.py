@@ -89,10 +89,10 @@ async def commit_snapshot(tree: Path, snapshot: Snapshot, users: Index, head: st
     env = {**_only_there(tree), "GIT_OBJECT_DIRECTORY": str(store.objects)}
     differing = frozenset(path for path, blob in snapshot.blobs.items() if users.blobs.get(path) != blob)
     absent = (users.skipped - snapshot.blobs.keys()) | users.submodules.keys()
-    if differing:
-        await git(tree, "update-index", "-z", "--force-remove", "--stdin", env=env, stdin=as_input(differing))
     if differing or absent:
-        await git(tree, "update-index", "-z", "--index-info", env=env, stdin=users.entries(differing | absent))
+        removals = as_input(f"0 {snapshot.blobs[path]}\t{path}" for path in differing)
+        entries = removals + users.entries(differing | absent)
+        await git(tree, "update-index", "-z", "--index-info", env=env, stdin=entries)
     if differing:
         adding = ("-c", "core.safecrlf=false", "update-index", "-z", "--add", "--replace", "--stdin")
         await git(tree, *adding, env=env, stdin=as_input(differing))

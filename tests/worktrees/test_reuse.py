@@ -163,6 +163,17 @@ def test_each_of_many_misbehaving_agents_gets_a_tree_like_a_new_one(project, mon
     assert any(reused)
 
 
+def test_a_kept_file_is_written_again_if_git_would_now_convert_it(project):
+    project.write("a.txt", "line\n")
+    project.write("untouched", "")
+    project.commit_all()
+    look = {"id": "look", "branch": "b", "steps": [{"run": "cat a.txt >> ~/seen"}]}
+
+    project.run(look, {"run": "echo '*.txt eol=crlf' > .git/info/attributes"}, look | {"id": "again"})
+
+    assert (project.home / "seen").read_bytes() == b"line\nline\r\n"
+
+
 def places(project, name):
     return list(project.folder.glob(f".junction/runs/*/{name}/*"))
 

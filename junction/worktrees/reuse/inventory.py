@@ -6,7 +6,7 @@ It goes by the time of the last change to each inode, which the kernel sets and 
 import os
 import stat
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -72,39 +72,48 @@ class Inventory:
                 return False
             time.sleep(_POLL_SECONDS)
 
-    def strip(self, tree: Path, outdated: Collection[str]) -> "Inventory":
+    def strip(self, tree: Path, outdated: Iterable[str]) -> "Inventory":
         """Leave only the untouched files that are not outdated, and return what is left. Raises OSError."""
-        # Outermost first, so that no path leads through a link by the time that it is used.
-        for folder in sorted(self.folders):
-            self._strip_folder(tree, folder)
-        left = facts_of_all(tree, self.files)
-        touched = [path for path, facts in left.items() if facts != self.files[path]]
-        for path in left.keys() & {*touched, *outdated}:
-            _remove(tree / path)
-            del left[path]
-        if len(left) < len(self.files):
-            for folder in self.folders.keys() - parents_of_all(left) - {_TOP}:
-                _remove(tree / folder)
+        wanted = dict(self.files)
+        for path in outdated:
+            wanted.pop(path, None)
+        left: dict[str, Facts] = {}
+        self._strip_folder(str(tree), _TOP, wanted, left)
         return Inventory(left, self.folders)
 
-    def _strip_folder(self, tree: Path, folder: str) -> None:
-        place = f"{tree}/{folder}".removesuffix("/")
-        known = self.folders[folder]
-        try:
-            found = os.lstat(place)
-        except FileNotFoundError:
-            return
-        if facts_of(found) != known.facts:
-            if found.st_mode != known.facts[MODE] or _traits(place) != known.traits:
-                _remove(Path(place))
-                return
-            os.utime(place)
-        # An unchanged folder can hold more than is known too, such as the folder of a submodule.
-        prefix = f"{folder}/".removeprefix("/")
-        for name in os.listdir(place):  # noqa: PTH208 - a `Path` for each file would triple the time
-            path = prefix + name
-            if path not in self.files and path not in self.folders:
-                _remove(tree / path)
+    def _strip_folder(self, place: str, folder: str, wanted: dict[str, Facts], left: dict[str, Facts]) -> None:
+        """What stays is added to `left`. A folder in which nothing stays is removed too."""
+        count_before = len(left)
+        if self._is_itself_untouched(place, self.folders[folder]):
+            prefix = f"{folder}/".removeprefix("/")
+            for name, facts in _listing(place):
+                path = prefix + name
+                if wanted.get(path) == facts:
+                    left[path] = facts
+                elif path in self.folders:
+                    self._strip_folder(f"{place}/{name}", path, wanted, left)
+                else:
+                    _remove(Path(place, name))
+        if len(left) == count_before:
+            _remove(Path(place))
+
+    @staticmethod
+    def _is_itself_untouched(place: str, known: _Folder) -> bool:
+        found = os.lstat(place)
+        if facts_of(found) == known.facts:
+            return True
+        if found.st_mode != known.facts[MODE] or _traits(place) != known.traits:
+            return False
+        os.utime(place)  # The task may have given it any time.
+        return True
+
+
+def _listing(folder: str) -> list[tuple[str, Facts]]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        return [(entry.name, facts_of(entry.stat(follow_symlinks=False))) for entry in os.scandir(descriptor)]
+    finally:
+        os.close(descriptor)
 
 
 def _traits(folder: str) -> object:
