@@ -144,8 +144,9 @@ class Agents:
         return self._secrets.account(replace(agent, args=()), self._folder, salt="")
 
     def _signs_in_like(self, agent: Agent, other: Agent) -> bool:
-        sign_in = self._secrets.sign_in(agent)
-        if sign_in != self._secrets.sign_in(other):
+        """Whatever their endpoints are, since a proxy in front of a sign-in does not lift its limit."""
+        sign_in = replace(self._secrets.sign_in(agent), endpoint=None)
+        if sign_in != replace(self._secrets.sign_in(other), endpoint=None):
             return False
         variable = sign_in.variable or ""
         return (self._secrets.known_environment(agent) or {}).get(variable) == os.environ.get(variable)
