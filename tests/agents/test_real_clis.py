@@ -120,7 +120,7 @@ def test_access_is_the_lower_of_the_agents_and_the_tasks(project, model, cli, ow
     assert {place for place, path in places.items() if path.exists()} == written
 
 
-@each_cli
+@pytest.mark.parametrize("cli", slow_except(["claude", "codex"], real_clis.ALL))
 @pytest.mark.usefixtures("as_shipped")
 def test_a_hung_cli_is_ended_and_its_arguments_hold_no_token(project, model, cli):
     server = model(fail="hang")
@@ -139,15 +139,21 @@ def test_a_hung_cli_is_ended_and_its_arguments_hold_no_token(project, model, cli
     assert not [process for process in tree if is_alive(process.pid)]
 
 
-@each_cli
-@pytest.mark.parametrize(("failure", "kind"), [("bad_key", "auth"), ("rate_limit", "rate_limit")])
+@pytest.mark.parametrize(
+    ("cli", "failure", "kind"),
+    [
+        *((cli, "bad_key", "auth") for cli in real_clis.ALL),
+        ("claude", "rate_limit", "rate_limit"),
+        *(pytest.param(cli, "rate_limit", "rate_limit", marks=pytest.mark.slow) for cli in real_clis.ALL[1:]),
+    ],
+)
 def test_a_probe_tells_the_kind_of_failure_without_sitting_out_the_retries(project, model, cli, failure, kind):
     project.write("junction.yaml", {"agents": [agent(cli, project, model(fail=failure))]})
 
     assert project.junction("status", "--json").json["agents"][cli]["kind"] == kind
 
 
-@each_cli
+@pytest.mark.parametrize("cli", slow_except(["claude", "codex"], real_clis.ALL))
 def test_with_one_cli_and_no_config_ask_and_review_work(project, model, cli):
     def script(body):
         # Gemini first asks which model to take, and asks again for 15 s unless the answer is JSON.

@@ -6,8 +6,8 @@ import pytest
 
 from tests.agents.test_real_clis import TASK, agent, each_cli
 from tests.mock_model import offered_tools
-from tests.project import kill, wait_until
-from tests.real_clis import read_the_transcript, run_command
+from tests.project import kill, slow_except, wait_until
+from tests.real_clis import ALL, read_the_transcript, run_command
 
 pytestmark = pytest.mark.offline
 WAITING = "echo begun > begun; until test -e go; do sleep 0.05; done; echo ran to its end > ended"
@@ -63,7 +63,7 @@ def test_after_a_kill_it_goes_on_in_its_conversation(project, model):
     assert "You were stopped (interrupted)" in server.first_prompt and "The lexer drops tabs." in server.first_prompt
 
 
-@each_cli
+@pytest.mark.parametrize("cli", slow_except(["claude", "codex"], ALL))
 def test_remember_keeps_the_conversation_between_rounds_in_a_worktree_too(project, model, cli):
     project.commit_all()
     server = model(text="Done.")

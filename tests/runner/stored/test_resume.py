@@ -224,7 +224,7 @@ def test_logs_show_prompts_and_answers(project):
     assert "the question" not in project.junction("logs").out
 
 
-@pytest.mark.parametrize("kills", [15, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [8, pytest.param(100, marks=pytest.mark.slow)])
 def test_a_runner_killed_at_random_moments_still_gives_the_same_output(project, kills):
     logged = 'echo "$WHAT" >> "$HOME/done"; (setsid sleep 3001 >/dev/null 2>&1 &); sleep 0.03; echo "$WHAT"'
     agent = (

@@ -11,7 +11,7 @@ import pytest
 
 from junction import files
 from junction.journal.runs import digest
-from tests.project import ECHO, QUOTA, wait_until
+from tests.project import ECHO, QUOTA, slow_except, wait_until
 from tests.worker.test_worker import REMOTE, start_worker
 
 TASK = {"id": "work", "prompt": "the task"}
@@ -74,7 +74,7 @@ def test_a_pause_of_the_runner_is_no_timeout(project):
     assert project.finish(started).attempts("work") == [("a", "ok")] and started.returncode == 0
 
 
-@pytest.mark.parametrize("paused", ["runner", "worker", "store"])
+@pytest.mark.parametrize("paused", slow_except(["runner"], ["runner", "worker", "store"]))
 def test_a_worker_and_its_work_outlast_a_pause(project, redis, paused):
     url = project.serve("--store", redis.url)
     worker = start_worker(project, "one", "calls(); time.sleep(1); print('done')")

@@ -15,6 +15,8 @@ def after(*flags):
     return next((value for flag, value in zip(arguments, arguments[1:]) if flag in flags), None)
 def say(**line):
     print(json.dumps(line))
+if "JUNCTION_STEP" not in env:
+    sys.exit("It does only tasks")
 model = after("--model", "-m")
 told = {"model": model, "prompt": sys.stdin.read(), "arguments": arguments}
 if cli == "claude":
