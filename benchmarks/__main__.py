@@ -4,25 +4,12 @@ import sys
 import tempfile
 from importlib import import_module
 
-NAMES = [
-    "runners",
-    "commands",
-    "tools",
-    "startup",
-    "ask",
-    "takeover",
-    "handover",
-    "continuing",
-    "snapshots",
-    "trees",
-    "steps",
-    "outputs",
-    "templates",
-    "failover",
-    "hub",
-    "machines",
-    "crowd",
-]
+GROUPS = {
+    "runs": ["runners", "commands", "startup", "snapshots", "trees", "steps", "outputs", "templates"],
+    "agents": ["ask", "takeover", "handover", "continuing", "failover"],
+    "hubs": ["hub", "tools", "machines", "crowd"],
+}
+MODULES = {name: f"benchmarks.{group}.{name}" for group, names in GROUPS.items() for name in names}
 
 hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 20_000), hard))
@@ -32,6 +19,6 @@ with tempfile.TemporaryDirectory() as home:
     for name in [name for name in os.environ if name.startswith(("XDG_", "JUNCTION_"))]:
         del os.environ[name]
     os.environ["HOME"] = home
-    for name in sys.argv[1:] or NAMES:
+    for name in sys.argv[1:] or MODULES:
         print(f"\n{name}", flush=True)
-        import_module(f"benchmarks.{name}").main()
+        import_module(MODULES[name]).main()

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 from benchmarks.peers import peer
-from benchmarks.runners import for_junction, for_task
+from benchmarks.runs.runners import for_junction, for_task
 from benchmarks.timing import JUNCTION, compare, medians, scratch, write
 
 

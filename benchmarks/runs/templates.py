@@ -3,8 +3,8 @@
 import random
 import statistics
 
-from benchmarks.commands import LARGE, SMALL, long_recipe
 from benchmarks.peers import peer
+from benchmarks.runs.commands import LARGE, SMALL, long_recipe
 from benchmarks.timing import JUNCTION, scratch, spent, write
 
 GATE = {"id": "gate", "approve": "Done?"}

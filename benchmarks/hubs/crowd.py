@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import uvloop
 
-from benchmarks.hub import own_hub
+from benchmarks.hubs.hub import own_hub
 from benchmarks.timing import compare, scratch, write
 from tests.hub.wire import MODERN, Wire
 from tests.redis_server import RedisServer

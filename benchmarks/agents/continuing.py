@@ -12,8 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.conversations import LOOKS, Edit, Plan, Read, Run, conversation
-from benchmarks.handover import result_of, step_for
+from benchmarks.agents.conversations import LOOKS, Edit, Plan, Read, Run, conversation
+from benchmarks.agents.handover import result_of, step_for
 from benchmarks.peers import peer
 from benchmarks.timing import JUNCTION
 from tests.conversations.stored import Claude, Codex

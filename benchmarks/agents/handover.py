@@ -1,7 +1,7 @@
 """What reaches the successor of an agent that sent no note, how soon, and what junction adds to a model request.
 
 It runs the CLIs in .tools, in a network namespace of its own, and needs `unshare` and `ip`.
-`python -m benchmarks.handover WORD...` runs a part: `facts`, `delay` or `bytes`, or the facts of some shapes and sizes.
+`python -m benchmarks.agents.handover WORD...` runs a part: `facts`, `delay` or `bytes`, or the facts of some shapes and sizes.
 """
 
 import json
@@ -15,7 +15,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.conversations import KINDS, PROGRAMS, SHAPES, SIZES, Edit, Plan, Read, Run, conversation
+from benchmarks.agents.conversations import KINDS, PROGRAMS, SHAPES, SIZES, Edit, Plan, Read, Run, conversation
 from tests import real_clis
 from tests.conftest import PLAIN_PROGRAMS
 from tests.mock_model import MockModel, offered_tools, walk
@@ -306,7 +306,7 @@ def main(words=()):
     unshare = ["unshare", "--net"]
     if os.geteuid() != 0:
         unshare.append("--map-root-user")
-    inner = [sys.executable, "-u", "-m", "benchmarks.handover", *words]
+    inner = [sys.executable, "-u", "-m", "benchmarks.agents.handover", *words]
     with tempfile.TemporaryDirectory() as home:
         command = [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *inner]
         subprocess.run(command, cwd=ROOT, env={"PATH": path, "HOME": home, INSIDE: "1"}, check=True)

@@ -9,7 +9,7 @@ import psutil
 import redis
 import uvloop
 
-from benchmarks.hub import ROUNDS, calls_a_second, join, own_hub
+from benchmarks.hubs.hub import ROUNDS, calls_a_second, join, own_hub
 from benchmarks.peers import other_hub
 from benchmarks.timing import JUNCTION, compare, scratch, write
 from tests.hub.wire import HANDSHAKE, Wire

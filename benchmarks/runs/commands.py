@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchmarks.hub import own_hub
+from benchmarks.hubs.hub import own_hub
 from benchmarks.timing import JUNCTION, commit_all, scratch, write
 from junction.cli import junction
 from junction.hub.client import Client

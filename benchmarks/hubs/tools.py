@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import uvloop
 
-from benchmarks.commands import LARGE, SMALL, text_of
-from benchmarks.hub import join, leave, own_hub
+from benchmarks.hubs.hub import join, leave, own_hub
 from benchmarks.peers import other_hub
+from benchmarks.runs.commands import LARGE, SMALL, text_of
 from benchmarks.timing import compare
 from junction.hub.tools import TOOLS
 from tests.hub.wire import ToolError, Wire

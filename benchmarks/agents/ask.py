@@ -42,7 +42,7 @@ def main():
     env = {"PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin"}
     if "PEER_JUNCTION" in os.environ:
         env["PEER_JUNCTION"] = os.environ["PEER_JUNCTION"]
-    inner = [sys.executable, "-m", "benchmarks.ask"]
+    inner = [sys.executable, "-m", "benchmarks.agents.ask"]
     subprocess.run([*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *inner], env=env, check=True)
 
 

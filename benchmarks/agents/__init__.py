@@ -1,0 +1,1 @@
+"""Agents: their start, their failures and their handovers."""

@@ -1,0 +1,1 @@
+"""The hub, on one machine and on several."""
