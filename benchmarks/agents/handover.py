@@ -1,7 +1,8 @@
 """What reaches the successor of an agent that sent no note, how soon, and what junction adds to a model request.
 
 It runs the CLIs in .tools, in a network namespace of its own, and needs `unshare` and `ip`.
-`python -m benchmarks.agents.handover WORD...` runs a part: `facts`, `delay` or `bytes`, or the facts of some shapes and sizes.
+`python -m benchmarks.agents.handover WORD...` runs a part: `facts`, `delay` or `bytes`, or the facts of some shapes
+and sizes.
 """
 
 import json
