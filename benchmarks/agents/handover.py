@@ -249,6 +249,7 @@ def report_delay(size):
         for _ in range(DELAY_ROUNDS):
             project.git("checkout", "--", "src")
             (project / ".junction/state.json").unlink(missing_ok=True)
+            (project.home / ".local/state/junction/accounts/accounts.json").unlink(missing_ok=True)
             (project.home / "failed").unlink(missing_ok=True)
             started = take_over(project, first, {"name": "standby", "run": ["date", "+%s.%N"]}).output
             gaps.append(1000 * (float(started) - float((project.home / "failed").read_text())))

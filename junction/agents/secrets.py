@@ -92,14 +92,20 @@ class Secrets:
         return identity(agent.cli or "", env, agent.args, folder, salt)
 
     def known_environment(self, agent: Agent) -> dict[str, str] | None:
-        """None while one of its secrets is missing, or would take a command to fetch."""
-        env = self.without_secrets(agent)
+        known = self.known_secrets(agent)
+        if known is None:
+            return None
+        return self.without_secrets(agent) | known
+
+    def known_secrets(self, agent: Agent) -> dict[str, str] | None:
+        """By variable. None while one of them is missing, or would take a command to fetch."""
+        known = {}
         for name, value in agent.env.items():
             if isinstance(value, Secret):
-                env[name] = self._fetched.get(value) or _at_hand(value).strip()
-                if not env[name]:
+                known[name] = self._fetched.get(value) or _at_hand(value).strip()
+                if not known[name]:
                     return None
-        return env
+        return known
 
     def without_secrets(self, agent: Agent) -> dict[str, str]:
         """Its environment, with a mask in the place of each secret that is still to be fetched."""

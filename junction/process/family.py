@@ -8,10 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-from junction.process import marks
+from junction.guardian import marks
 
-ENDED_SUFFIX = ".ended"
-"""The guardian says that it has ended the family by a file with this suffix, beside the heartbeat."""
 _LOWEST_DESCRIPTOR = 100
 """This is above the descriptors that scripts use for their own redirections."""
 
@@ -58,7 +56,7 @@ class Family:
 
     def _start_guardian(self, heartbeat: Path, afterwards: Sequence[str]) -> subprocess.Popen[bytes]:
         descriptor = max(self.descriptors, default=-1)
-        program = [sys.executable, "-P", "-m", "junction.process.guardian"]
+        program = [sys.executable, "-P", "-m", "junction.guardian.program"]
         marks.pass_on(None)
         return subprocess.Popen(
             [*program, self.mark, str(descriptor), str(heartbeat), *afterwards],

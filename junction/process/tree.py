@@ -15,8 +15,9 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from junction.process import family, marks
-from junction.process.marks import MARK_VARIABLE
+from junction.guardian import marks
+from junction.guardian.marks import MARK_VARIABLE
+from junction.process import family
 
 if TYPE_CHECKING:
     import psutil

@@ -46,7 +46,7 @@ class Accounts:
     def keeps_the_rests_of(self, agent: Agent) -> bool:
         if not (self._settings.shares_rests and agent.has_an_account):
             return False
-        return not self._is_in_memory and self._secrets.known_environment(agent) is not None
+        return not self._is_in_memory and self._secrets.known_secrets(agent) is not None
 
     def add_rest(self, agent: Agent, rest: Rest) -> None:
         self._change(agent, lambda account: account.add_rest(agent, rest))

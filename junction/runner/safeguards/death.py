@@ -12,11 +12,12 @@ from typing import Any
 
 from junction import files, process, scratch
 from junction.errors import JunctionError
+from junction.guardian import ENDED_SUFFIX
 from junction.journal import disk_space
 from junction.journal.history import History
 from junction.journal.runs import Runs, StoredRun, digest
 from junction.process import system
-from junction.process.family import ENDED_SUFFIX, Family
+from junction.process.family import Family
 from junction.runner.request import Request, saved_recipe
 from junction.runner.safeguards import config_changes, recipe_changes
 

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from junction.process.guardian import Guardian
+from junction.guardian.program import Guardian
 from tests.project import QUOTA, is_alive, kill, wait_until
 from tests.workspaces import ISOLATED, TASK, shell, shell_agent
 

@@ -15,8 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from junction.process import marks
-from junction.process.family import ENDED_SUFFIX
+from junction.guardian import ENDED_SUFFIX, marks
 
 _HEARTBEAT_SECONDS = 0.05
 _FOLLOW_SECONDS = 0.1
