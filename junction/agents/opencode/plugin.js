@@ -23,7 +23,10 @@ export const Junction = async ({ client, directory }) => {
       const child = spawn(program, [...words, event], { cwd: "/", stdio: ["pipe", "pipe", "ignore"], ...options })
       let said = ""
       child.stdout.on("data", (chunk) => (said += chunk))
-      child.on("error", () => resolve(""))
+      // A hook that is stopped may have given its notice already, and that is never given twice.
+      child.on("error", (error) => {
+        if (error.name !== "AbortError") resolve("")
+      })
       child.on("close", () => resolve(said.trim()))
       child.stdin.on("error", () => {})
       child.stdin.end(JSON.stringify({ session_id: session, cwd: directory, pid: process.pid, ...fields }))

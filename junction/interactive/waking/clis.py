@@ -64,7 +64,7 @@ class Cli:
         """Most CLIs do not wait for a hook that may take long."""
 
     def deliver(self, notice: str) -> None:
-        print(notice)
+        print(notice, flush=True)
 
     def _stated_pid(self) -> int | None:
         """A hook in the background may start after its CLI has gone, and then has another parent."""
