@@ -49,7 +49,7 @@ output: |
   survey were real. The primary was made to run out of quota half-way, and the standby finished from its notes.
   `junction logs --full` shows each handover.
 
-  Next, with Claude Code, Codex, Gemini CLI or OpenCode installed:
+  Next, with Claude Code, Codex, Gemini CLI, OpenCode or Copilot CLI installed:
 
     junction ask "..."     give one task to your agents, with failover
     junction run review    have your agents review this branch

@@ -9,6 +9,7 @@ from pathlib import Path
 from junction.agents import sandboxes
 from junction.agents.quota import Window
 from junction.agents.secrets import SecretError
+from junction.agents.sign_in import SignIn
 from junction.config.settings import Agent, Gate, Secret
 from junction.errors import JunctionError
 from junction.failover import gates
@@ -29,7 +30,8 @@ class Finding:
     text: str
 
 
-async def findings(tracker: HealthTracker) -> AsyncIterator[Finding]:
+async def findings(tracker: HealthTracker, sign_ins: Mapping[str, SignIn]) -> AsyncIterator[Finding]:
+    """`sign_ins` says what each `cli` agent uses in the user's shell."""
     settings = tracker.settings
     if not settings.agents:
         yield Finding("problem", "there are no agents; declare `agents` in junction.yaml, or install an agent CLI")
@@ -40,7 +42,7 @@ async def findings(tracker: HealthTracker) -> AsyncIterator[Finding]:
         if not problems:
             yield Finding("ok", f"agent {agent.name}: its programs and secrets are there")
         if agent.cli and not problems:
-            async for finding in _check_account(agent, tracker):
+            async for finding in _check_account(agent, tracker, sign_ins[agent.name]):
                 yield Finding(finding.level, f"agent {agent.name}: {finding.text}")
     yield await _check_gate(settings.gate)
     if settings.state_file is None:
@@ -76,7 +78,7 @@ async def _problems_of(agent: Agent, tracker: HealthTracker) -> AsyncIterator[st
             yield cause
 
 
-async def _check_account(agent: Agent, tracker: HealthTracker) -> AsyncIterator[Finding]:
+async def _check_account(agent: Agent, tracker: HealthTracker, in_the_shell: SignIn) -> AsyncIterator[Finding]:
     """It spends no tokens."""
     # Here, since the drivers are slow to import, and a config may have no CLI.
     from junction.agents.cli import windows
@@ -92,7 +94,7 @@ async def _check_account(agent: Agent, tracker: HealthTracker) -> AsyncIterator[
     if result.failure:
         level = "note" if result.failure.kind == "quota" else "problem"
         text = result.failure.reason
-        if result.failure.kind == "auth":
+        if result.failure.kind == "auth" and tracker.secrets.sign_in(agent) != in_the_shell:
             text = f"under cron, which has no key from your shell, {text}"
         yield Finding(level, text)
 

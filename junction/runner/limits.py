@@ -44,8 +44,8 @@ def _value(name: str, limit: Number, scope: Scope) -> float:
 
 def _warn_of_unknown_cost(scope: Scope) -> None:
     silent = [agent.name for agent in scope.settings.agents if agent.kind and not driver_for(agent.kind).REPORTS_COST]
-    unknown = ", ".join(silent) or "an attempt that is cut short"
-    scope.warn(f"the cost of {unknown} is unknown, and cannot count against limits.max_cost_usd")
+    if silent:
+        scope.warn(f"the cost of {', '.join(silent)} is unknown, and cannot count against limits.max_cost_usd")
 
 
 async def _timed(limit: float, scope: Scope, perform: Perform) -> Result:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from junction.hub.client import Client
+from junction.text import count
 
 MAX_FILES = 5000
 MAX_FILE_BYTES = 2**20
@@ -106,7 +107,7 @@ def total(outputs: list[str]) -> str:
 
 def digest(survey: dict[str, Any]) -> str:
     rows = [f"{lines:>9,} lines  {kind}" for kind, lines in islice(survey["lines"].items(), 6)]
-    files = f"{survey['files']:,} files"
+    files = count(survey["files"], "file")
     if survey["files"] == MAX_FILES:
         files += f" (the survey stops at {MAX_FILES:,})"
     all_lines = sum(survey["lines"].values())

@@ -60,6 +60,16 @@ def test_a_limit_that_is_over_rests_nobody(project, talk, has_gone_on):
     assert "rests" not in said and command and not (project / ".junction/state.json").exists()
 
 
+def test_a_cli_that_is_signed_in_goes_before_one_that_is_only_installed(project, talk):
+    talk.limit(7200)
+    project.write("../home/bin/gemini", SAYS_HOW).chmod(0o755)
+    project.env["GEMINI_API_KEY"] = "dummy"
+
+    _, command, _ = on_a_terminal(project)
+
+    assert command[0] == "gemini"
+
+
 def test_with_nobody_ready_it_says_who_is_back_first(project, talk):
     talk.limit(7200)
     on_a_terminal(project)

@@ -65,6 +65,7 @@ def test_each_ticket_is_delivered_or_reported_and_a_second_run_does_only_the_res
     assert "FAILED" in broken and "the check afterwards exited with 1" in broken and "kept in" in broken
     assert "It is ugly." in ugly and re.search(r"junction resume \S+ --retry-failed", ugly)
     assert "Written by a and b. Reviewed by b (a fresh conversation" in last and "b took over from a (quota)" in last
+    assert team.junction("show").out.endswith(run.out)
 
     team.write("tickets/2 for me.txt", "Make whole.")
     retried = team.junction("resume", "--retry-failed")
@@ -74,6 +75,7 @@ def test_each_ticket_is_delivered_or_reported_and_a_second_run_does_only_the_res
     team.write("tickets/3.md", "Make pretty.")
     again = team.finish(backlog(team))
     assert again.code == 0 and again.out.startswith("1 delivered, 0 failed, 3 skipped.")
+    assert "are left as they are: junction/3" in team.junction("undo").out
 
 
 def test_the_first_check_sees_only_what_is_committed_and_stops_the_run(team):

@@ -4,13 +4,15 @@ import asyncio
 import os
 import sys
 import time
+from collections.abc import Mapping
 from typing import BinaryIO
 
 import click
 
+from junction.agents.sign_in import SignIn
 from junction.cli.common import config_option, say, say_json, warn
 from junction.cli.failover.options import complete, current_settings
-from junction.config.settings import Settings
+from junction.config.settings import Agent, Settings
 from junction.errors import EXIT_FAILED, UsageError
 from junction.failover import schedule
 from junction.failover.health import HealthTracker
@@ -42,12 +44,15 @@ def doctor_command(explain: BinaryIO | None, notify: bool) -> int:
             raise UsageError("there is nobody to send a test to; add `notify` to the config")
         return complete(_report_on_notify(tracker, sends_a_test=True))
     say(f"ok: config: {settings.config_path or 'none, so the agents are the CLIs on PATH'}")
-    _say_sign_ins(tracker)
+    sign_ins = {agent.name: tracker.secrets.sign_in(agent) for agent in settings.agents if agent.cli}
+    for agent in settings.agents:
+        if agent.cli:
+            _say_sign_in(agent, sign_ins[agent.name])
     if sys.platform != "win32":  # A scheduled task has the user's environment.
         for lack in schedule.lacks(settings):
             say(f"note: {lack}")
         _become_like_cron(settings)
-    return complete(_report(tracker))
+    return complete(_report(tracker, sign_ins))
 
 
 def _explain(error_text: str) -> None:
@@ -57,12 +62,17 @@ def _explain(error_text: str) -> None:
     say_json({"kind": failure.kind, "retry_after_s": failure.retry_after})
 
 
-def _say_sign_ins(tracker: HealthTracker) -> None:
-    for agent in tracker.settings.agents:
-        if agent.cli:
-            used = tracker.secrets.sign_in(agent)
-            level = "note" if used.overrides else "ok"
-            say(f"{level}: agent {agent.name}: in this shell it uses {used.describe()}")
+def _say_sign_in(agent: Agent, used: SignIn) -> None:
+    place = "in this shell"
+    if agent.login:
+        place = f"with its login `{agent.login}`,"
+    text = f"agent {agent.name}: {place} it uses {used.describe()}"
+    if used.is_missing:
+        say(f"note: {text}. If it is signed out, run `junction login {agent.name}`")
+    elif used.overrides:
+        say(f"note: {text}")
+    else:
+        say(f"ok: {text}")
 
 
 def _become_like_cron(settings: Settings) -> None:
@@ -76,11 +86,11 @@ def _become_like_cron(settings: Settings) -> None:
     os.environ.update(kept)
 
 
-async def _report(tracker: HealthTracker) -> int:
+async def _report(tracker: HealthTracker, sign_ins: Mapping[str, SignIn]) -> int:
     from junction.failover.doctor import findings
 
     code = 0
-    async for finding in findings(tracker):
+    async for finding in findings(tracker, sign_ins):
         say(tracker.secrets.redactor.text(f"{finding.level}: {finding.text}"))
         if finding.level == "problem":
             code = EXIT_FAILED

@@ -65,6 +65,9 @@ def undo_command(name: str | None, workspace: Path) -> None:
         say(f"The changes of run {stored.id} are back, in {files}. `junction undo {stored.id}` takes them out again.")
     else:
         say(f"Run {stored.id} is undone, in {files}. `junction undo {stored.id}` brings its changes back.")
+    branches = [task.committed.branch for task in stored.history().tasks.values() if task.committed]
+    if branches:
+        say(printable(f"The branches that it has delivered are left as they are: {listing(branches)}."))
     say(f"Not covered are ignored files, and very large ones (over {LARGEST_FILE_BYTES // 2**20} MiB).")
     staying = {_LEFT_OUT[reason]: paths for reason, paths in undone.left_out.items()} | {
         "they may be ignored files that the run has moved": undone.spared,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from junction import durations
-from junction.cli.common import config_option, json_option, say, say_json, say_table, warn, workspace_option
+from junction.cli.common import config_option, json_option, say, say_json, say_output, say_table, warn, workspace_option
 from junction.cli.runs.options import RunCommand, run_argument
 from junction.errors import UsageError
 from junction.journal.entries import Entry
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from junction.monitor.full_log import FullLog
 
 _FOLLOW_SECONDS = 0.2
+_LONGEST_OUTPUT_SHOWN = 100_000
 _FIGURES = ("time", "tokens in", "tokens out", "cost")
 
 
@@ -63,7 +64,7 @@ def runs_command(workspace: Path, as_json: bool) -> None:
 )
 @click.option("--full", is_flag=True, help="With --html: also put diffs, handovers and tool results into the file.")
 def show_command(name: str | None, web: bool, html: Path | None, full: bool, workspace: Path, as_json: bool) -> None:
-    """Show a run's steps, with time, tokens and cost by step and by agent. The default is the latest.
+    """Show a run's steps, its time, tokens and cost by step and by agent, and its output. The default is the latest.
 
     \b
     Example:
@@ -90,6 +91,17 @@ def show_command(name: str | None, web: bool, html: Path | None, full: bool, wor
         say_table(_agents_table(history))
     for remark in _remarks(history, stored):
         say(printable(f"\n{remark}"))
+    _say_the_output(history.end.output)
+
+
+def _say_the_output(output: Any) -> None:
+    if output is None or output == "":
+        return
+    say("")
+    if isinstance(output, str) and len(output) <= _LONGEST_OUTPUT_SHOWN:
+        say_output(output)
+    else:
+        say("`junction show --json` has the run's output.")
 
 
 def _write_page(stored: StoredRun, path: Path, *, full: bool) -> None:

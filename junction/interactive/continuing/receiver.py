@@ -110,7 +110,8 @@ class Agents:
 
         def drawbacks(agent: Agent) -> tuple[bool, ...]:
             is_nearly_empty = self._tracker.accounts.of(agent).is_nearly_empty(agent, time.time())
-            return agent is left, is_nearly_empty, agent not in earlier
+            seems_signed_out = self._secrets.sign_in(agent).is_missing
+            return agent is left, seems_signed_out, is_nearly_empty, agent not in earlier
 
         return min(ready, key=drawbacks)
 

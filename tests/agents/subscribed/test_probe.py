@@ -100,6 +100,9 @@ def test_the_commands_show_who_is_signed_out_and_what_is_used(project, model):
 
     assert doctor.code == 1 and "ok: agent codex: 5h window: 42% used, resets at " in doctor.out
     for cli in ("claude", "codex"):
-        signed_out = f"{cli} is not signed in; run `junction login no-{cli}`"
-        assert f"problem: agent no-{cli}: under cron, which has no key from your shell, {signed_out}" in doctor.out
+        assert f"note: agent no-{cli}: in this shell it uses no sign-in" in doctor.out
+        assert f"problem: agent no-{cli}: {cli} is not signed in; run `junction login no-{cli}`" in doctor.out
+    assert "ok: agent codex: with its login `work`, it uses your ChatGPT sign-in" in doctor.out
+    with_a_key = project.junction("doctor", env={"ANTHROPIC_API_KEY": "dummy"})
+    assert "problem: agent no-claude: under cron, which has no key from your shell, claude is" in with_a_key.out
     assert tick.json["switched_to"] == "codex" and server.requests == []
