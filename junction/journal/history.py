@@ -236,8 +236,10 @@ class History:
                 self._queue_task(key)
             case events.TaskStarted():
                 self.tasks[key].start = event
+                self.tasks[key].unready_worktrees.discard(event.worktree or "")
             case events.Worktree():
                 self.tasks[key].worktrees.append(event.path)
+                self.tasks[key].unready_worktrees.add(event.path)
             case events.Accepted():
                 self.tasks[key].accepted = event.result
             case events.Committed():

@@ -105,6 +105,8 @@ class TaskRecord:
     """Against `limits.max_tasks`."""
     start: events.TaskStarted | None = None
     worktrees: list[str] = field(default_factory=list)
+    unready_worktrees: set[str] = field(default_factory=set)
+    """Those that were still being made or prepared, so that nobody has worked in them."""
     accepted: Result | None = None
     """An answer that has passed its checks. From then on only the merge is left to do."""
     committed: events.Committed | None = None

@@ -1,5 +1,6 @@
 """All that a step is handed: what its run shares, and what it sees from its own place in the recipe."""
 
+import asyncio
 import math
 import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableMapping
@@ -153,6 +154,11 @@ class Scope:
             recipe_changes.watching(self.stored, self.history),
         ):
             yield
+
+    async def clear_away_spares(self) -> None:
+        """Before work in the workspace itself, where a search through all folders would find their old files."""
+        while self.spares and self.isolation is None:
+            await asyncio.to_thread(files.remove_folder, self.spares.pop().path)
 
     def redact(self, text: str) -> str:
         return self.redactor.text(text)

@@ -70,7 +70,8 @@ class BranchTree:
         written = await commit_files.check_out(self.path, self.base, self.users, held)
         shutil.copy2(self.path / ".git/index", self._first_index)
         self._first = written.tracked
-        self.checkout = await asyncio.to_thread(spares.note, self.path, written, self._first_index)
+        if not commit_files.has_fetched(self.path):
+            self.checkout = await asyncio.to_thread(spares.note, self.path, written, self._first_index)
 
     async def mend_repository(self) -> None:
         if own_repository.is_missing(self.path):

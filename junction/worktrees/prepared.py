@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from junction.snapshots.facts import MODIFIED, SIZE, facts_of_all
 Stamps = dict[str, list[int]]
 """By a file's path in the tree, its size and time. Whoever writes the file changes these."""
 
+_SECOND_NS = 10**9
 _RECORD = "prepared.json"
 _NEVER_COPIED = frozenset({".git", files.OWN_FOLDER})
 _INSTALLED = re.compile(r"(?:^|/)(?:node_modules|site-packages|target|__pycache__)/")
@@ -61,8 +63,9 @@ class Prepared:
     def _copied_digests(self) -> set[str]:
         return {self.digests[path] for path in self.copied & self.digests.keys()} - {_DIGEST_OF_NOTHING}
 
-    def copy(self, patterns: Iterable[str], source: Path, root: Path) -> None:
+    def copy(self, patterns: Iterable[str], source: Path, root: Path, present: Stamps) -> None:
         """The patterns start at `source`, in the repository at `root`. What the tree has already stays as it is."""
+        oldest_ns = min((modified_ns for _, modified_ns in present.values()), default=time.time_ns())
         for original in _matching_files(patterns, source):
             path = original.relative_to(root).as_posix()
             copy = self.tree / path
@@ -71,6 +74,9 @@ class Prepared:
             copy.parent.mkdir(parents=True, exist_ok=True)
             # Through a link to a file, the work could change the user's.
             shutil.copy2(original, copy, follow_symlinks=original.is_file())
+            # It was built from other files than the tree's, so a tool such as make must not take it for current.
+            if copy.lstat().st_mtime_ns >= oldest_ns and not copy.is_symlink():
+                os.utime(copy, ns=(oldest_ns - _SECOND_NS, oldest_ns - _SECOND_NS))
             self.copied.add(path)
 
     def note_changes_since(self, before: Stamps) -> None:

@@ -250,14 +250,16 @@ def test_a_process_that_stays_in_a_tree_cannot_write_to_the_next(project, hold):
 @pytest.mark.parametrize("stop", ["park", "kill"])
 def test_no_spare_outlasts_a_stop_or_counts_as_work(project, stop):
     project.commit_all()
-    last = {"approve": "Go on?"}
+    steps = [{"prompt": "x", "worktree": True}, {"approve": "Go on?"}]
     if stop == "kill":
-        last = {"run": "[ -e ~/waits ] || { touch ~/waits; sleep 60; }"}
-    runner = project.launch({"prompt": "x", "worktree": True}, last, agents=shell_agent("echo x >> work; echo done"))
+        steps[1] = {"run": "[ -e ~/waits ] || { touch ~/waits; sleep 60; }", "needs": []}
+        steps.reverse()
+        steps[1]["needs"] = []
+    runner = project.launch(*steps, agents=shell_agent("echo x >> work; echo done"))
 
     if stop == "kill":
         wait_until((project.home / "waits").exists)
-        assert len(places(project, "spares")) == 1
+        wait_until(lambda: places(project, "spares"))
         kill(runner, everything=True)
         runner.communicate()
         assert project.junction("diff").code == 0
@@ -285,3 +287,80 @@ def test_a_group_credits_each_step_with_its_own_changes(project):
     assert run.code == 0, run.err
     patches = (project.home / "patches").read_text()
     assert patches.count(" old\n+one") == 2 and "b.txt" not in patches
+
+
+@pytest.mark.parametrize("later", [{"run": "! grep -rl old_api --include='*.py' ."}, {"prompt": "look"}], ids=str)
+def test_work_in_the_workspace_finds_no_spare(project, later):
+    project.write("a.py", "old_api()\n")
+    project.write("b.py", "old_api()\n")
+    project.commit_all()
+    agent = """
+        file=$(tail -n 1)
+        if [ $file = look ]; then ! grep -rl old_api --include='*.py' . || exit 1; else echo new > $file; fi; echo done
+    """
+    port = {"for_each": ["a.py", "b.py"], "parallel": 2, "prompt": "{{ item }}", "worktree": True}
+
+    run = project.run(port, later, agents=shell_agent(agent))
+
+    assert run.code == 0, run.err
+
+
+def test_spares_that_fit_no_later_task_do_not_pile_up(project):
+    project.commit_all()
+    changes_the_settings = f"git config --file '{project / '.git/config'}' item.is$N yes"
+    inside = {"run": f"{changes_the_settings}; ls ../../spares/ | wc -l >> ~/counts", "env": {"N": "{{ item }}"}}
+
+    project.run({"for_each": [1, 2, 3], "branch": "b/{{ item }}", "steps": [inside | {"continue_on_error": True}]})
+
+    assert (project.home / "counts").read_text().split() == ["0", "0", "0"]
+
+
+def test_a_copied_build_is_older_than_the_files_of_a_reused_tree(project):
+    project.write(".gitignore", "built\n")
+    project.write("source", "")
+    project.commit_all()
+    inside = {"run": f"[ ! built -nt source ]; touch '{project / 'built'}'"}
+
+    run = project.run({"for_each": [1, 2], "branch": "b/{{ item }}", "steps": [inside]}, worktrees={"copy": ["built"]})
+
+    assert run.code == 0, run.err
+
+
+def test_each_tree_of_a_partial_clone_has_the_objects_of_its_files(project):
+    origin = """
+        git init -q ../origin; cd ../origin; git config uploadpack.allowFilter true; git commit -qm a --allow-empty
+        git checkout -qb release; seq 3 > a; seq 4 > b; git add .; git commit -qm b; git checkout -q -; cd - >/dev/null
+        git clone -q --filter=blob:none "file://$PWD/../origin" .
+    """
+    shell(project, origin)
+    inside = [{"id": "edit", "run": ["sh", "-c", "echo fixed >> {{ item }}"]}, {"diff": "edit"}]
+
+    run = project.run({"for_each": ["a", "b"], "branch": "fix/{{ item }}", "base": "origin/release", "steps": inside})
+
+    assert [patch.splitlines()[-2:] for patch in run.output] == [[" 3", "+fixed"], [" 4", "+fixed"]]
+
+
+def test_a_branch_is_made_although_git_is_set_to_recurse_into_submodules(project):
+    project.commit_all()
+    module = """
+        git init -q ../module; git -C ../module commit -qm a --allow-empty
+        git -c protocol.file.allow=always submodule -q add ../module; git commit -qm module
+        git config submodule.recurse true
+    """
+    shell(project, module)
+
+    run = project.run({"branch": "b", "steps": [{"run": "echo work > a.txt"}]})
+
+    assert run.code == 0 and project.git("show", "b:a.txt").strip() == "work", run.err
+
+
+def test_a_tree_that_was_half_prepared_at_a_kill_is_deleted(project):
+    project.commit_all()
+    setup = "[ -e ~/waits ] || { touch ~/waits; sleep 60; }"
+    runner = project.launch({"worktree": True, "steps": [{"run": "touch work"}]}, worktrees={"setup": setup})
+    wait_until((project.home / "waits").exists)
+    kill(runner, everything=True)
+    runner.communicate()
+
+    assert project.junction("resume").code == 0
+    assert places(project, "worktrees") == [] and (project / "work").exists()

@@ -36,6 +36,7 @@ class InPlace:
         scope = self._scope
         if scope.isolation:
             await scope.isolation.mend()
+        await scope.clear_away_spares()
         if scope.snapshots and needs.task_may_write(self._task, scope.settings):
             await scope.snapshots.cover(scope.cwd)
         if self.baseline is None:

@@ -13,7 +13,7 @@ from junction.journal.results import Result, failed
 from junction.journal.runs import StoredRun
 from junction.journal.work import summary_of_work
 from junction.runner import waiting
-from junction.runner.delivery import Conflict
+from junction.runner.delivery import Conflict, trees
 from junction.runner.delivery.branched import Branched
 from junction.runner.delivery.kept import with_its_place
 from junction.runner.delivery.merged import Merged
@@ -91,6 +91,7 @@ class _IsolatedStep:
         return result
 
     async def _recover(self) -> None:
+        await trees.remove_unready(self._tree_scope)
         await self._delivery.recover()
         has_had_a_tree = bool(self._scope.history.tasks[self._tree_scope.key].worktrees)
         if has_had_a_tree and not self._delivery.holds_the_work:

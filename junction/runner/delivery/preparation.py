@@ -22,7 +22,7 @@ async def prepare(tree: Isolation, records: Path, scope: Scope) -> None:
     prepared = Prepared(tree.path)
     before = await asyncio.to_thread(stamps_of, tree.path)
     try:
-        await asyncio.to_thread(prepared.copy, preparation.copy, source, tree.root)
+        await asyncio.to_thread(prepared.copy, preparation.copy, source, tree.root, before)
     except (OSError, ValueError) as error:
         raise JunctionError(f"cannot copy the files that `worktrees` names: {error}") from error
     if preparation.setup:

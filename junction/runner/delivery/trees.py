@@ -57,6 +57,12 @@ async def close(scope: Scope, tree: Worktree | BranchTree | None, *, succeeded: 
     return None
 
 
+async def remove_unready(scope: Scope) -> None:
+    """Those that a kill has left half made."""
+    for path in scope.history.tasks[scope.key].unready_worktrees:
+        await _remove(scope, Path(path).name)
+
+
 async def _remove(scope: Scope, name: str) -> None:
     stored = scope.stored
     await asyncio.to_thread(worktree.remove, stored.worktrees / name, stored.worktree_records(name), stored.workspace)

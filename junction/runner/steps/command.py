@@ -15,6 +15,7 @@ async def run_step(action: Run, scope: Scope) -> Result:
     timeout = scope.seconds("timeout", action.timeout)
     variables = scope.variables(action.env)
     async with scope.budgets.room():
+        await scope.clear_away_spares()
         finished = await run_command(action.command, scope, variables, scope.render(action.stdin), timeout)
     text = scope.passed_on(finished.stdout.text)
     error = _error(finished, timeout, scope)

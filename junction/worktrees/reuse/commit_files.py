@@ -25,6 +25,11 @@ def filtered(checkout: Checkout) -> list[str]:
     return [path for path, name, _ in checkout.attributes if name == "filter"]
 
 
+def has_fetched(tree: Path) -> bool:
+    """In a partial clone, git fetches what it lacks into the tree's own repository, which no later task gets."""
+    return any((tree / ".git/objects/pack").glob("*.pack"))
+
+
 async def check_out(tree: Path, commit: str, users: Repository, held: Checkout) -> Checkout:
     """`held` is what the tree holds. Its repository is there, and has no index."""
     held.write_index(tree / ".git/index")
@@ -34,7 +39,7 @@ async def check_out(tree: Path, commit: str, users: Repository, held: Checkout) 
         missing = (tracked.blobs.keys() - kept.keys()) | tracked.submodules.keys()
         await _write(tree, missing - tracked.skipped)
     else:
-        await _git(tree, "read-tree", "--reset", "-u", commit)
+        await _git(tree, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
         tracked = await Index.read(users, tree, tree / ".git/index")
     blobs = tracked.checked_out
     said = names(await _git(tree, "check-attr", "--cached", "--all", "-z", "--stdin", stdin=as_input(blobs)))

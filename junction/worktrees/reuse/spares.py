@@ -87,6 +87,8 @@ async def take(
     if spare:
         spares.remove(spare)
         held = await process.uninterrupted(asyncio.to_thread(_reuse, spare, place, outdated(spare.checkout)))
+    elif spares:  # So that there are never more trees than have been in use at once.
+        await process.uninterrupted(asyncio.to_thread(files.remove_folder, spares.pop(0).path))
     files.make_folder(place)
     return held or Checkout(kind)
 
