@@ -364,3 +364,15 @@ def test_a_tree_that_was_half_prepared_at_a_kill_is_deleted(project):
 
     assert project.junction("resume").code == 0
     assert places(project, "worktrees") == [] and (project / "work").exists()
+
+
+@pytest.mark.parametrize("keys", [{"worktree": True}, {"branch": "b/{{ item }}"}], ids=str)
+def test_an_earlier_tasks_edit_makes_no_committed_file_beside_it_out_of_date(project, keys):
+    project.write("src/grammar.y", "rules\n")
+    project.write("src/parser.c", "built\n")
+    project.commit_all()
+    inside = {"run": "[ ! src/grammar.y -nt src/parser.c ]; echo more >> src/grammar.y"}
+
+    run = project.run({"for_each": [1, 2], "steps": [inside]} | keys)
+
+    assert run.code == 0, run.err

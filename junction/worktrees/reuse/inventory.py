@@ -20,6 +20,8 @@ _TOP = ""
 _TICK_SECONDS = 0.05
 """A file system whose clock has not moved by then is too coarse to go by."""
 _POLL_SECONDS = 0.001
+_MOST_NEIGHBOURS = 200
+"""Git cannot write a larger folder in one tick of the clock, so nothing relies on the times in it being alike."""
 _GET_INODE_FLAGS = 0x80086601
 _INDEXED_FOLDER_FLAG = 0x1000
 """Ext4 sets it by itself on a folder that has grown."""
@@ -79,6 +81,9 @@ class Inventory:
             wanted.pop(path, None)
         left: dict[str, Facts] = {}
         self._strip_folder(str(tree), _TOP, wanted, left)
+        for path in _neighbours(self.files.keys() - left.keys(), left):
+            (tree / path).unlink()
+            del left[path]
         return Inventory(left, self.folders)
 
     def _strip_folder(self, place: str, folder: str, wanted: dict[str, Facts], left: dict[str, Facts]) -> None:
@@ -106,6 +111,19 @@ class Inventory:
             return False
         os.utime(place)  # The task may have given it any time.
         return True
+
+
+def _neighbours(rewritten: Iterable[str], kept: Iterable[str]) -> list[str]:
+    """The kept files that are to be written again too, so that those of a folder have one time, as in a new checkout.
+
+    Otherwise make would build a committed `parser.c` again, because an earlier task had edited `grammar.y`.
+    """
+    by_folder: dict[str, list[str]] = {path.rpartition("/")[0]: [] for path in rewritten}
+    for path in kept:
+        folder = path.rpartition("/")[0]
+        if folder in by_folder:
+            by_folder[folder].append(path)
+    return [path for paths in by_folder.values() if len(paths) <= _MOST_NEIGHBOURS for path in paths]
 
 
 def _listing(folder: str) -> list[tuple[str, Facts]]:
