@@ -84,7 +84,7 @@ class FullLog:
                 yield from _quoted(event.last_words)
             case events.Activity(is_in_the_transcript=False):
                 yield from _quoted(event.text)
-            case events.StepFinished() | events.PieceFinished() if event.result.results is None:
+            case events.StepFinished() | events.PieceFinished() | events.Accepted() if event.result.results is None:
                 yield from _quoted(as_text(event.result.output))
 
     def so_far(self) -> Iterator[str]:
