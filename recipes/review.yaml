@@ -13,7 +13,11 @@ steps:
       git rev-parse --git-dir >/dev/null
       shallow=$(git rev-parse --is-shallow-repository)
       if [ -z "$BASE" ]; then
-        default=$(git symbolic-ref -q --short refs/remotes/origin/HEAD || true)
+        default=
+        # In a clone of a single branch, origin/HEAD can name only that one, which would be compared with itself.
+        if git config --get-all remote.origin.fetch '[*]' >/dev/null; then
+          default=$(git symbolic-ref -q --short refs/remotes/origin/HEAD || true)
+        fi
         for name in "${default#origin/}" main master trunk develop "$(git config init.defaultBranch || true)"; do
           for ref in "refs/heads/$name" "refs/remotes/origin/$name"; do
             if [ -z "$BASE" ] && git show-ref -q --verify "$ref"; then BASE=${ref#refs/*/}; fi
@@ -32,7 +36,7 @@ steps:
         echo "$BASE"
       elif [ "$shallow" = true ]; then
         echo "This shallow clone lacks the history that leads to ${BASE:-the main branch}. Fetch it with:" >&2
-        echo "git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*' && git remote set-head origin --auto" >&2
+        echo "git remote set-branches origin '*' && git fetch --unshallow origin && git remote set-head origin --auto" >&2
         echo "In GitHub Actions, give the checkout fetch-depth: 0." >&2
         exit 1
       else

@@ -45,6 +45,15 @@ def test_a_quoted_verdict_is_none(project, branch):
     assert run(project, "review", "echo '> Verdict: approve'", "fail_on_findings=true", cwd=branch).code == 1
 
 
+def test_a_clone_of_one_branch_is_not_compared_with_itself(project, branch):
+    shallow = branch.with_name("shallow")
+    shell(project, "git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/work", shallow)
+
+    reviewed = run(project, "review", "cat", "fail_on_findings=true", cwd=shallow)
+
+    assert reviewed.code == 1 and "This shallow clone lacks the history" in reviewed.err
+
+
 def test_in_a_shallow_clone_reviews_hint_helps(project, branch):
     shallow = branch.with_name("shallow")
 
