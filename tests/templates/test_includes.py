@@ -72,11 +72,11 @@ def test_a_fault_names_the_file_and_line_that_hold_it(tmp_path, text, file, line
 
 
 def test_a_recipe_from_git_includes_and_a_resume_uses_the_saved_text(project):
-    project.write("../shared/parts/rules.md", "rules for {{ inputs.who }}")
-    project.write("../shared/parts/task.md", 'Follow the {% include "rules.md" %}')
+    project.write("../library/parts/rules.md", "rules for {{ inputs.who }}")
+    project.write("../library/parts/task.md", 'Follow the {% include "rules.md" %}')
     inner = {"inputs": {"who": {}}, "steps": [{"approve": "Go?"}, {"prompt_file": "parts/task.md"}]}
-    project.write("../shared/inner.yaml", inner)
-    shared = project.home.parent / "shared"
+    project.write("../library/inner.yaml", inner)
+    shared = project.home.parent / "library"
     for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "x"]):
         project.git(*command, cwd=shared)
     project.write("who.txt", "cats")
